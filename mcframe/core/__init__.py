@@ -1,0 +1,1 @@
+"""Compilation, random streams and running chunks: what every algorithm stands on."""
