@@ -1,0 +1,124 @@
+"""The check that follows every run, at a cost that doesn't grow with its length.
+
+A small subsample of all coordinates picks a few suspects, and only those are looked at closely.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mcframe.analysis.findings import MIN_ESS
+from mcframe.analysis.mixing import (
+    MEND_DISAGREEMENT,
+    MEND_FROZEN,
+    MEND_SMALL_ESS,
+    MIN_DRAWS,
+    chance_ratio,
+    frozen_chains,
+    mixing,
+    name_chains,
+    still_chains,
+)
+from mcframe.core.errors import warn
+
+MOST_SUSPECTS = 3
+
+
+def diagnose(draws: np.ndarray, names: Sequence[str] | None = None) -> None:
+    """Warn, once each at most, of a frozen chain, chains that disagree and too small an ESS.
+
+    `draws` is shaped (chain, draw, dim), and `names` labels its last axis. Runs of fewer than
+    100 draws a chain are too short to judge.
+    """
+    if draws.ndim != 3:
+        raise ValueError(f"draws must be shaped (chain, draw, dim), not {draws.shape}.")
+    _, length, dim = draws.shape
+    if names is not None and len(names) != dim:
+        raise ValueError(f"Got {len(names)} names for {dim} coordinates; give one for each.")
+    if length < MIN_DRAWS or draws.size == 0:
+        return
+
+    sample = _thinned(draws, total=min(max(2**15 // dim, 128), 1024), least=8)
+    sample = np.ascontiguousarray(sample.transpose(2, 0, 1), dtype=float)
+    still = still_chains(sample)
+    suspicion = _suspicion(sample)
+    if still.any() and _check_frozen(draws, sample, still, names):
+        suspicion[still.any(axis=1)] = 0  # a frozen chain disagrees too, but that's no news
+    suspects = [i for i in np.argsort(-suspicion)[:MOST_SUSPECTS] if suspicion[i] > 1]
+    _check_mixing(draws, suspects, names)
+
+
+def _thinned(draws: np.ndarray, total: int, least: int) -> np.ndarray:
+    """Evenly spaced draws: about `total` in all, but `least` or more from each chain."""
+    chains, length = draws.shape[:2]
+    stride = max(length // max(total // chains, least), 1)
+    if stride > 2 and stride % 2 == 0:  # an even stride would mistake alternation for rest
+        stride -= 1
+    return draws[:, ::stride]
+
+
+def _label(coordinate: int, names: Sequence[str] | None) -> str:
+    return f"x[{coordinate}]" if names is None else names[coordinate]
+
+
+def _suspicion(sample: np.ndarray) -> np.ndarray:
+    """A score for each coordinate of (dim, chain, draw) values; above 1 deserves a closer look."""
+    dim, chains, length = sample.shape
+    count = chains * length
+    with np.errstate(all="ignore"):  # a constant or infinite coordinate scores NaN: no suspect
+        flat = sample.reshape(dim, count)
+        flat = flat - flat.mean(axis=1, keepdims=True)
+        flat /= np.abs(flat).max(axis=1, keepdims=True)
+        squares = np.einsum("it,it->i", flat, flat)
+        correlation = np.einsum("it,it->i", flat[:, 1:], flat[:, :-1]) / squares
+        time = (1 + correlation) / (1 - correlation)
+        if chains == 1:
+            return time * 3 * MIN_ESS / count
+        sums = np.einsum("ict->ic", flat.reshape(sample.shape))
+        between = np.einsum("ic,ic->i", sums, sums) / squares * chains / (chains - 1)
+        return np.maximum(time * 3 * MIN_ESS / count, between / 1.5 / chance_ratio(chains - 1, z=2))
+
+
+def _check_frozen(
+    draws: np.ndarray, sample: np.ndarray, still: np.ndarray, names: Sequence[str] | None
+) -> bool:
+    """Warn if a chain that looks frozen in the subsample is so in full."""
+    for coordinate in np.argsort(-still.sum(axis=1), kind="stable")[:MOST_SUSPECTS]:
+        suspects = frozen_chains(sample[coordinate])
+        frozen = [chain for chain in suspects if still_chains(draws[chain, :, coordinate])]
+        if not frozen:
+            continue
+        whole = still[:, frozen].all() and all(still_chains(draws[c].T).all() for c in frozen)
+        where = "" if whole else f" in {_label(coordinate, names)}"
+        mend = MEND_FROZEN if whole else "Check that the kernel updates it, with a step that fits."
+        chains = name_chains(np.array(frozen))
+        warn(f"{chains} never moved{where} in {draws.shape[1]:,} draws. {mend}")
+        return True
+    return False
+
+
+def _check_mixing(draws: np.ndarray, suspects: Sequence[int], names: Sequence[str] | None) -> None:
+    disagreement = small_ess = None
+    for coordinate in suspects:
+        series = _thinned(draws[:, :, coordinate], total=4096, least=MIN_DRAWS)
+        # Ranks, so that one trip into a heavy tail doesn't pass for a failure to mix.
+        levels, ranks = np.unique(series, return_inverse=True)
+        if len(levels) == 1:
+            continue
+        ranks = ranks.reshape(series.shape).astype(float)
+        found, label = mixing(ranks), _label(coordinate, names)
+        if found.disagree:
+            centres = ranks.mean(axis=1)
+            low, high = centres.argmin(), centres.argmax()
+            disagreement = disagreement or (
+                f"The chains disagree about {label}: chain {low} is around "
+                f"{np.median(series[low]):.6g} and chain {high} around "
+                f"{np.median(series[high]):.6g}. {MEND_DISAGREEMENT}"
+            )
+        elif found.ess < MIN_ESS:
+            small_ess = small_ess or (
+                f"The ESS of {label} is only about {found.ess:.0f}, too small for sound "
+                f"estimates. {MEND_SMALL_ESS}"
+            )
+    for message in filter(None, [disagreement, small_ess]):
+        warn(message)
