@@ -115,7 +115,7 @@ def _check_mixing(draws: np.ndarray, suspects: Sequence[int], names: Sequence[st
                 f"{np.median(series[low]):.6g} and chain {high} around "
                 f"{np.median(series[high]):.6g}. {MEND_DISAGREEMENT}"
             )
-        elif found.ess < MIN_ESS:
+        elif found.ess < min(MIN_ESS, series.size / 4):  # few draws give a noisy ESS
             small_ess = small_ess or (
                 f"The ESS of {label} is only about {found.ess:.0f}, too small for sound "
                 f"estimates. {MEND_SMALL_ESS}"
