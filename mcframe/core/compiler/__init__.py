@@ -1,0 +1,26 @@
+"""Compiles ordinary Python objects, with all that they call, into one loop.
+
+The rest of the package needs only the names here.
+"""
+
+from mcframe.core.compiler import library  # noqa: F401 - fills the table of functions
+from mcframe.core.compiler.boundary import (
+    Deferred,
+    as_numbers,
+    call_user,
+    in_interpreter,
+    name_of,
+)
+from mcframe.core.compiler.program import Program
+from mcframe.core.compiler.table import direct, implements
+
+__all__ = [
+    "Deferred",
+    "Program",
+    "as_numbers",
+    "call_user",
+    "direct",
+    "implements",
+    "in_interpreter",
+    "name_of",
+]

@@ -1,0 +1,256 @@
+"""Everything that staging read from the caller's objects, so that it can be read again.
+
+Numbers and arrays become the program's data, wherever they were found: in a field, a global, a
+closure cell or a default. All else is code, and a program is reused only if every read finds
+the same code again. That is why a result is never stale, and a new value compiles nothing.
+"""
+
+from __future__ import annotations
+
+import functools
+import operator
+import struct
+from collections.abc import Callable
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import attrs
+import numpy as np
+
+from mcframe.core.compiler import arrays, ir, scalars
+from mcframe.core.compiler.ir import Buffer, Unsupported, builder
+from mcframe.core.compiler.scalars import Scalar
+from mcframe.core.compiler.values import Held, Items, List, Partial
+from mcframe.core.state import State
+
+Getter = Callable[[list[Any]], Any]
+LONGEST_UNPACKED = 16  # a longer list or tuple of numbers is passed as an array
+LIBRARIES = {"builtins", "math", "cmath", "operator", "_operator", "numpy", "scipy", "mcframe"}
+_DTYPES = {"f": float, "i": int, "u": int, "b": bool}
+_BY_IDENTITY = (type, ModuleType, BuiltinFunctionType, np.ufunc, type(np.sum))
+
+
+def package_of(value: Any) -> str:
+    name = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
+    return name.partition(".")[0] if isinstance(name, str) else ""
+
+
+def _is_library_function(function: FunctionType) -> bool:
+    package = function.__globals__.get("__name__", "").partition(".")[0]
+    return package in LIBRARIES and (package != "mcframe" or function.__closure__ is None)
+
+
+def kind_of(value: Any) -> Any:
+    """The part of a value that is compiled in."""
+    cls = type(value)
+    if cls is float or cls is np.float64:
+        return float
+    if cls is np.ndarray:
+        return cls, value.dtype.kind, value.ndim
+    if cls is FunctionType:
+        return value if _is_library_function(value) else value.__code__
+    if isinstance(value, bool | np.bool_ | str | np.dtype | slice | range):
+        return cls, value
+    if isinstance(value, int | np.integer):
+        return int if abs(int(value)) < 2**63 else float
+    if isinstance(value, np.floating):
+        return float
+    if isinstance(value, _BY_IDENTITY):
+        return "itself", value
+    if isinstance(value, tuple | list):
+        return cls, "numbers" if _is_long_run_of_numbers(value) else len(value)
+    if isinstance(value, State):
+        return cls, value.layout
+    return (cls, *value) if isinstance(value, dict) else (cls,)
+
+
+def _is_long_run_of_numbers(value: Any) -> bool:
+    return len(value) > LONGEST_UNPACKED and all(
+        isinstance(v, int | float | np.number) for v in value
+    )
+
+
+def _packed(array: np.ndarray) -> np.ndarray:
+    return np.require(array, _DTYPES[array.dtype.kind], ("C", "A"))
+
+
+def _extremes(array: np.ndarray) -> tuple[int, int]:
+    return (int(array.min()), int(array.max())) if array.size else (0, 0)
+
+
+@attrs.define
+class Recipe:
+    """How to turn arguments into the words that a program takes."""
+
+    reads: list[tuple[int, Callable[[Any], Any], Any]] = attrs.Factory(list)
+    observations: list[tuple[Getter, Any]] = attrs.Factory(list)
+    words: list[Getter] = attrs.Factory(list)
+    formats: str = ""
+
+    def follow(self, args: tuple[Any, ...]) -> tuple[list[Any], bytes] | None:
+        """All that was read and the words; or None, if these arguments need another program."""
+        values = [args]
+        try:
+            for parent, getter, kind in self.reads:
+                value = getter(values[parent])
+                if kind is not None and kind_of(value) != kind:
+                    return None
+                values.append(value)
+        except (AttributeError, LookupError, ValueError, Unsupported):  # it is no longer there
+            return None
+        if any(getter(values) != seen for getter, seen in self.observations):
+            return None
+        return values, struct.pack(self.formats, *[word(values) for word in self.words])
+
+
+class Inputs:
+    """Reads the caller's objects during staging, and writes the recipe as it goes."""
+
+    def __init__(self, args: tuple[Any, ...]) -> None:
+        self.recipe = Recipe()
+        self.values: list[Any] = [args]
+        self._lifted: dict[Any, Any] = {}
+        self._fixed_lengths = {0, 1}
+        self._lengths: list[tuple[Getter, Scalar]] = []
+
+    def arguments(self) -> list[Any]:
+        # States come first, since they decide which lengths are fixed.
+        args = self.values[0]
+        order = sorted(range(len(args)), key=lambda i: not isinstance(args[i], State))
+        lifted = {i: self._item(0, i) for i in order}
+        return [lifted[i] for i in range(len(args))]
+
+    def read(self, parent: int, key: Any, getter: Callable[[Any], Any], fixed: bool = False) -> Any:
+        """`getter(values[parent])` as a staged value. A `fixed` integer is compiled in."""
+        if (parent, key) not in self._lifted:
+            slot = self.record(parent, getter)
+            if fixed and self.recipe.reads[-1][2] is int:
+                self._lifted[parent, key] = self.observe(lambda values: int(values[slot]))
+            else:
+                self._lifted[parent, key] = self._lift(slot)
+        return self._lifted[parent, key]
+
+    def attribute(self, parent: int, name: str, fixed: bool = False) -> Any:
+        return self.read(parent, name, operator.attrgetter(name), fixed)
+
+    def slot_of(self, value: Any) -> int:
+        """A slot for an object that is itself part of the code, such as a class or a module."""
+        if id(value) not in self._lifted:
+            self._lifted[id(value)] = self.record(0, lambda _: value, checked=False)
+        return self._lifted[id(value)]
+
+    def record(self, parent: int, getter: Callable[[Any], Any], checked: bool = True) -> int:
+        value = getter(self.values[parent])
+        self.recipe.reads.append((parent, getter, kind_of(value) if checked else None))
+        self.values.append(value)
+        return len(self.values) - 1
+
+    def observe(self, getter: Getter) -> Any:
+        """A fact about the inputs. The program then serves only inputs that share it."""
+        seen = getter(self.values)
+        self.recipe.observations.append((getter, seen))
+        return seen
+
+    def word(self, getter: Getter, result: Any) -> Any:
+        """Pass a number, or the address of a buffer, to the program."""
+        builder().prologue.append(ir.Op("input", (len(self.recipe.words),), result))
+        self.recipe.words.append(getter)
+        self.recipe.formats += "d" if isinstance(result, Scalar) and result.dtype is float else "q"
+        return result
+
+    def length(self, getter: Getter, scalar: Scalar | None = None) -> Any:
+        """The length of an axis: a constant if a state has it, and else one scalar per value."""
+        fixed, earlier = frozenset(self._fixed_lengths), [get for get, _ in self._lengths]
+
+        def pattern(values: list[Any]) -> tuple[str, int]:
+            length = getter(values)
+            if length in fixed:
+                return "fixed", length
+            return "like", next((i for i, g in enumerate(earlier) if g(values) == length), -1)
+
+        for _, known in self._lengths:
+            if known is scalar:
+                return known
+        kind, number = self.observe(pattern)
+        if kind == "fixed":
+            return number
+        if number < 0:
+            self._lengths.append((getter, self._integer(getter) if scalar is None else scalar))
+        return self._lengths[number][1]
+
+    def _integer(self, getter: Getter) -> Scalar:
+        return self.word(getter, Scalar(int, True, lambda values: (getter(values),) * 2))
+
+    def _item(self, parent: int, key: Any) -> Any:
+        return self.read(parent, ("item", key), operator.itemgetter(key))
+
+    def _lift(self, slot: int) -> Any:
+        value, kind = self.values[slot], self.recipe.reads[slot - 1][2]
+        if kind is float:
+            return self.word(lambda values: float(values[slot]), Scalar(float, True))
+        if kind is int:
+            return self._integer(lambda values: int(values[slot]))
+        if isinstance(value, np.bool_):
+            return bool(value)
+        if kind is value or value is None or value is ...:
+            return value
+        if isinstance(value, (bool, str, np.dtype, slice, *_BY_IDENTITY)):
+            return value
+        if isinstance(value, range):
+            return Items(len(value), lambda i: value.start + i * value.step)
+        if type(value) is np.ndarray and value.dtype.kind in _DTYPES:
+            return arrays.as_operand(self._array(self.record(slot, _packed, checked=False)))
+        if isinstance(value, State):
+            return self._state(slot)
+        if isinstance(value, tuple | list):
+            return self._sequence(slot, kind[1])
+        if type(value) is dict:
+            return {key: self._item(slot, key) for key in value}
+        if isinstance(value, MethodType):
+            return Partial(self.attribute(slot, "__func__"), (self.attribute(slot, "__self__"),))
+        if isinstance(value, functools.partial):
+            return Partial(*(self.attribute(slot, name) for name in ("func", "args", "keywords")))
+        if package_of(type(value)) == "numba" and hasattr(value, "py_func"):
+            return self.attribute(slot, "py_func")
+        return Held(value, slot)
+
+    def _sequence(self, slot: int, length: Any) -> Any:
+        value = self.values[slot]
+        if length == "numbers":
+            array = self.read(slot, "array", np.array)
+            return Items(array.shape[0], array.row)
+        items = [self._item(slot, i) for i in range(length)]
+        if isinstance(value, list):
+            return List.frozen(items)
+        return value._make(items) if hasattr(value, "_make") else tuple(items)
+
+    def _array(self, slot: int, writable: bool = False, free_axes: int = 0) -> arrays.Array:
+        array = self.values[slot]
+        buffer = Buffer(_DTYPES[array.dtype.kind], is_input=True, writable=writable)
+        if buffer.dtype is int and not writable:
+            buffer.span = lambda values: _extremes(values[slot])
+        self.word(lambda values: values[slot].ctypes.data, buffer)
+
+        def length(axis: int) -> Any:
+            def getter(values: list[Any]) -> int:
+                return values[slot].shape[axis]
+
+            if axis < free_axes:
+                return self.word(getter, Scalar(int, True))
+            if writable and array.shape[axis] <= scalars.UNROLLED:
+                self._fixed_lengths.add(array.shape[axis])
+            elif writable:
+                self.observe(lambda values: getter(values) <= scalars.UNROLLED)
+            return self.length(getter)
+
+        return arrays.contiguous(buffer, tuple(map(length, range(array.ndim))))
+
+    def _state(self, slot: int) -> State:
+        """A state's arrays are the only memory of the caller's that a program may write."""
+        state = self.values[slot]
+        leaves = self.record(slot, State.leaves, checked=False)
+        lifted = (
+            self._array(self.record(leaves, operator.itemgetter(i), False), True, free_axes)
+            for i, free_axes in enumerate(state.free_axes())
+        )
+        return state.map(lambda _: next(lifted))

@@ -1,0 +1,185 @@
+"""The small imperative language that methods are staged into.
+
+A program is a list of statements on scalars and flat buffers. Each scalar is assigned once;
+whatever changes lives in a buffer. Loops are counted and nested, and jumps only go forwards.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import attrs
+
+if TYPE_CHECKING:
+    from mcframe.core.compiler.inputs import Inputs
+
+FOREVER = 2**63 - 1
+_serial_numbers = itertools.count()
+
+
+class Location(NamedTuple):
+    file: str
+    line: int
+    function: str
+
+
+class Unsupported(Exception):
+    """The code is outside the subset that compiles, or is simply wrong."""
+
+    location: Location | None = None
+
+
+@attrs.define(eq=False)
+class Buffer:
+    """Flat memory that overlaps no other buffer.
+
+    Where control flow joins, arrays are copied though Python would share them. `origins`
+    remembers that, so that a write through one name makes the others `stale`.
+    """
+
+    dtype: type
+    capacity: int | None = None  # None: passed in, or sized by an "allocate"
+    is_input: bool = False
+    writable: bool = True
+    span: Any = None  # of the entries, as for a Scalar
+    origins: frozenset[Buffer] = frozenset()
+    stale: bool = False
+    writes: int = 0
+    serial: int = attrs.field(factory=lambda: next(_serial_numbers))
+
+
+class Label:
+    """A place that later statements can be jumped to."""
+
+
+@attrs.define(eq=False)
+class Op:
+    """`result = name(*args)`: arithmetic, or one of `EFFECTS`, or load(buffer, offset)."""
+
+    name: str
+    args: tuple[Any, ...]
+    result: Any = None
+
+
+# store(buffer, offset, value)      allocate(buffer, size), which keeps the contents
+# label(label)   jump(label)        guard(condition, failure, label or None)   abort()
+# call(address, *arguments)         input(position), the word that the caller passed
+EFFECTS = {"store", "allocate", "label", "jump", "guard", "abort", "call"}
+
+
+@attrs.define(eq=False)
+class Loop:
+    """`for index in range(count): body`. An elementwise body is straight-line code."""
+
+    index: Any
+    count: Any
+    body: list[Statement]
+    elementwise: bool = False
+
+
+@attrs.define(eq=False)
+class Branch:
+    """`if condition: body`."""
+
+    condition: Any
+    body: list[Statement]
+
+
+Statement = Op | Loop | Branch
+
+
+class Failure(NamedTuple):
+    """What to raise when a guard fails."""
+
+    error: type[Exception]
+    message: str
+    location: Location | None
+
+
+@attrs.define(eq=False)
+class Builder:
+    """A program while it is being staged."""
+
+    inputs: Inputs = None  # type: ignore[assignment]
+    prologue: list[Statement] = attrs.Factory(list)  # all that depends on the inputs alone
+    body: list[Statement] = attrs.Factory(list)
+    invariants: dict[Any, Any] = attrs.Factory(dict)
+    copies: list[Buffer] = attrs.Factory(list)  # the buffers that have origins
+    stale: list[Buffer] = attrs.Factory(list)
+    failures: list[Failure] = attrs.Factory(list)
+    handler: Label | None = None  # where a failed guard goes
+    callbacks: list[Callable[..., None]] = attrs.Factory(list)
+    interpreted: dict[str, Unsupported] = attrs.Factory(dict)
+    location: Location | None = None  # the innermost line of the user's code
+    instruction: Any = None  # the code and the position in it that are being staged
+    region: object = None  # equal for statements that always run together
+    unrolled: int = 1  # how many times the present statement is being repeated
+    depth: int = 0
+    growable: dict[Any, type] = attrs.Factory(dict)  # lists whose length varies, by birthplace
+
+
+_builders: list[Builder] = []
+
+
+def builder() -> Builder:
+    return _builders[-1]
+
+
+@contextmanager
+def building(program: Builder) -> Iterator[Builder]:
+    _builders.append(program)
+    try:
+        yield program
+    finally:
+        _builders.pop()
+
+
+@contextmanager
+def setting(**changes: Any) -> Iterator[None]:
+    """Change attributes of the builder for a while; `body=` redirects what is emitted."""
+    program = builder()
+    before = {name: getattr(program, name) for name in changes}
+    for name, value in changes.items():
+        setattr(program, name, value)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            setattr(program, name, value)
+
+
+def emit(name: str, *args: Any, result: Any = None) -> Any:
+    builder().body.append(Op(name, args, result))
+    return result
+
+
+@contextmanager
+def when(condition: Any) -> Iterator[None]:
+    branch = Branch(condition, [])
+    builder().body.append(branch)
+    with setting(body=branch.body, region=object()):
+        yield
+
+
+def guard(condition: Any, error: type[Exception], message: str) -> None:
+    """Stop the program, with an error that names the user's line, unless `condition` holds."""
+    if condition is not True:
+        program = builder()
+        program.failures.append(Failure(error, message, program.location))
+        emit("guard", condition, len(program.failures), program.handler)
+
+
+def walk(body: list[Statement]) -> Iterator[Statement]:
+    for statement in body:
+        yield statement
+        if not isinstance(statement, Op):
+            yield from walk(statement.body)
+
+
+def operands(statement: Statement) -> tuple[Any, ...]:
+    if isinstance(statement, Op):
+        return statement.args
+    return (statement.count,) if isinstance(statement, Loop) else (statement.condition,)

@@ -1,0 +1,223 @@
+"""Writes a staged program in the form that numba's code generator takes."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+from llvmlite import ir as llvm
+
+from mcframe.core.compiler import ir, primitives
+from mcframe.core.compiler.ir import Branch, Buffer, Label, Loop, Op, Statement
+from mcframe.core.compiler.primitives import BYTE, POINTER, TYPES, WORD
+from mcframe.core.compiler.scalars import Scalar, dtype_of
+
+COUNTERS = 3  # integers that change from call to call
+OUT_OF_MEMORY = -1
+
+
+def lower(body: list[Statement], name: str) -> llvm.Module:
+    """`name(words, callback, *counters)` returns 0, or the number of the guard that failed."""
+    module = llvm.Module(name)
+    signature = llvm.FunctionType(WORD, [POINTER] + [WORD] * (1 + COUNTERS))
+    _Lowering(llvm.Function(module, signature, name), body).finish()
+    return module
+
+
+class _Lowering:
+    def __init__(self, function: llvm.Function, body: list[Statement]) -> None:
+        self.function, self.module = function, function.module
+        self.entry = llvm.IRBuilder(function.append_basic_block())
+        self.start, self.exit = function.append_basic_block(), function.append_basic_block()
+        self.code = llvm.IRBuilder(self.start)
+        self.status = self.variable(WORD(0))
+        self.values: dict[Any, Any] = {}
+        self.blocks: dict[Label | None, llvm.Block] = {None: self.exit}
+        self.heap: dict[Buffer, tuple[Any, Any]] = {}  # the pointer and the capacity
+        self.tags: dict[Buffer, Any] = {}
+        self.sources = {op.result: op for op in ir.walk(body) if isinstance(op, Op)}
+        self.uses = Counter(
+            arg for step in ir.walk(body) for arg in ir.operands(step) if isinstance(arg, Scalar)
+        )
+        self.sums = {term for step in ir.walk(body) for term in self.running_sums(step)}
+        self.statements(body)
+
+    def finish(self) -> None:
+        self.entry.branch(self.start)
+        self.code.branch(self.exit)
+        self.code.position_at_end(self.exit)
+        for pointer, _ in self.heap.values():
+            primitives.call(
+                self.code, "free", llvm.VoidType(), self.code.load(pointer, typ=POINTER)
+            )
+        self.code.ret(self.code.load(self.status))
+
+    def running_sums(self, loop: Statement) -> list[Scalar]:
+        """The additions in a loop's `total += ...`. Their order is free, so that they vectorise."""
+        found = []
+        for store in loop.body if isinstance(loop, Loop) else ():
+            if isinstance(store, Op) and store.name == "store" and store.args[0].dtype is float:
+                found += self.additions(store.args[2], store.args[:2]) or []
+        return found
+
+    def additions(self, value: Any, place: tuple[Any, ...]) -> list[Scalar] | None:
+        op = self.sources.get(value) if isinstance(value, Scalar) else None
+        if op is None or self.uses[value] != 1 or place[0].capacity != 1:
+            return None
+        if op.name == "load":
+            return [] if op.args == place else None
+        for arg in {"add": op.args, "sub": op.args[:1]}.get(op.name, ()):
+            if (chain := self.additions(arg, place)) is not None:
+                return [*chain, value]
+        return None
+
+    def variable(self, initial: llvm.Constant) -> Any:
+        slot = self.entry.alloca(initial.type)
+        self.entry.store(initial, slot)
+        return slot
+
+    def value(self, operand: Any) -> Any:
+        if isinstance(operand, Scalar):
+            return self.values[operand]
+        if isinstance(operand, Buffer):
+            return self.pointer(operand)
+        return TYPES[dtype_of(operand)](operand)
+
+    def block(self, label: Label | None) -> llvm.Block:
+        if label not in self.blocks:
+            self.blocks[label] = self.function.append_basic_block()
+        return self.blocks[label]
+
+    def leave_for(self, block: llvm.Block) -> None:
+        self.code.branch(block)
+        self.code.position_at_end(self.function.append_basic_block())
+
+    def statements(self, body: list[Statement]) -> None:
+        for step in body:
+            if isinstance(step, Loop):
+                self.loop(step)
+            elif isinstance(step, Branch) and step.condition is True:
+                self.statements(step.body)
+            elif isinstance(step, Branch):
+                with self.code.if_then(self.value(step.condition)):
+                    self.statements(step.body)
+            elif handler := getattr(self, f"op_{step.name}", None):
+                self.values[step.result] = handler(step, *step.args)
+            else:
+                self.values[step.result] = self.arithmetic(step)
+
+    def loop(self, loop: Loop) -> None:
+        code, before = self.code, self.code.block
+        test, body, after = (self.function.append_basic_block() for _ in range(3))
+        code.branch(test)
+        code.position_at_end(test)
+        index = self.values[loop.index] = code.phi(WORD)
+        index.add_incoming(WORD(0), before)
+        code.cbranch(code.icmp_signed("<", index, self.value(loop.count)), body, after)
+        code.position_at_end(body)
+        self.statements(loop.body)
+        index.add_incoming(code.add(index, WORD(1), flags=["nsw"]), code.block)
+        code.branch(test)
+        code.position_at_end(after)
+
+    def arithmetic(self, op: Op) -> Any:
+        flags = ("reassoc", "nsz") if op.result in self.sums else ()
+        if op.name in ("add", "sub") and op.result.dtype is float:
+            # Products are fused here, by a fixed rule, so that every copy of a loop rounds alike.
+            for side, arg in enumerate(op.args):
+                product = self.sources.get(arg) if isinstance(arg, Scalar) else None
+                if product and product.name == "mul" and self.uses[arg] == 1 and not arg.invariant:
+                    terms = [*map(self.value, product.args), self.value(op.args[1 - side])]
+                    if op.name == "sub":
+                        terms[0 if side else 2] = self.code.fneg(terms[0 if side else 2])
+                    return primitives.intrinsic(self.code, "fmuladd", *terms, fastmath=flags)
+        return primitives.emit(self.code, op.name, [*map(self.value, op.args)], flags)
+
+    # Memory
+
+    def pointer(self, buffer: Buffer) -> Any:
+        if buffer.capacity is None and not buffer.is_input:
+            return self.code.load(self.heap_slots(buffer)[0], typ=POINTER)
+        if buffer not in self.values:
+            self.values[buffer] = self.entry.alloca(_stored_type(buffer), buffer.capacity or 1)
+            self.values[buffer].type = POINTER
+        return self.values[buffer]
+
+    def heap_slots(self, buffer: Buffer) -> tuple[Any, Any]:
+        if buffer not in self.heap:
+            self.heap[buffer] = self.variable(POINTER(None)), self.variable(WORD(0))
+        return self.heap[buffer]
+
+    def address(self, buffer: Buffer, offset: Any) -> Any:
+        indices = [self.value(offset)]
+        return self.code.gep(self.pointer(buffer), indices, True, source_etype=_stored_type(buffer))
+
+    def tagged(self, access: Any, buffer: Buffer) -> Any:
+        """Give each buffer a type of its own, which tells the optimiser that none overlap."""
+        if buffer not in self.tags:
+            add = self.module.add_metadata
+            kind = add([f"buffer {len(self.tags)}", add(["mcframe"]), WORD(0)])
+            self.tags[buffer] = add([kind, kind, WORD(0)])
+        access.set_metadata("tbaa", self.tags[buffer])
+        return access
+
+    def op_load(self, op: Op, buffer: Buffer, offset: Any) -> Any:
+        value = self.code.load(self.address(buffer, offset), typ=_stored_type(buffer))
+        self.tagged(value, buffer)
+        return self.code.icmp_unsigned("!=", value, BYTE(0)) if buffer.dtype is bool else value
+
+    def op_store(self, op: Op, buffer: Buffer, offset: Any, operand: Any) -> None:
+        value = self.value(operand)
+        value = self.code.zext(value, BYTE) if buffer.dtype is bool else value
+        self.tagged(self.code.store(value, self.address(buffer, offset)), buffer)
+
+    def op_allocate(self, op: Op, buffer: Buffer, operand: Any) -> None:
+        code, size = self.code, self.value(operand)
+        pointer, capacity = self.heap_slots(buffer)
+        with code.if_then(code.icmp_unsigned(">=", size, code.load(capacity)), likely=False):
+            entries = code.add(code.add(size, code.load(capacity)), WORD(1))
+            self.require(code.icmp_unsigned("<", size, WORD(2**56)), OUT_OF_MEMORY)
+            old = code.load(pointer, typ=POINTER)
+            new = primitives.call(code, "realloc", POINTER, old, code.mul(entries, WORD(8)))
+            self.require(code.icmp_unsigned("!=", new, POINTER(None)), OUT_OF_MEMORY)
+            code.store(new, pointer)
+            code.store(entries, capacity)
+
+    def op_input(self, op: Op, position: int) -> Any:
+        address = self.code.gep(self.function.args[0], [WORD(position)], source_etype=WORD)
+        is_buffer = isinstance(op.result, Buffer)
+        return self.code.load(address, typ=POINTER if is_buffer else TYPES[op.result.dtype])
+
+    def op_argument(self, op: Op, position: int) -> Any:
+        return self.function.args[1 + position]
+
+    # Control
+
+    def op_label(self, op: Op, label: Label) -> None:
+        self.code.branch(self.block(label))
+        self.code.position_at_end(self.block(label))
+
+    def op_jump(self, op: Op, label: Label) -> None:
+        self.leave_for(self.block(label))
+
+    def op_abort(self, op: Op) -> None:
+        self.leave_for(self.exit)
+
+    def op_guard(self, op: Op, condition: Any, failure: int, handler: Label | None) -> None:
+        self.require(self.value(condition), failure, handler)
+
+    def require(self, condition: Any, status: int, handler: Label | None = None) -> None:
+        with self.code.if_then(self.code.not_(condition), likely=False):
+            self.code.store(WORD(status), self.status)
+            self.code.branch(self.block(handler))
+
+    def op_call(self, op: Op, address: Any, *args: Any) -> Any:
+        values = [self.value(arg) for arg in args]
+        signature = llvm.FunctionType(WORD, [value.type for value in values])
+        return self.code.call(
+            self.code.inttoptr(self.value(address), signature.as_pointer()), values
+        )
+
+
+def _stored_type(buffer: Buffer) -> Any:
+    return BYTE if buffer.dtype is bool else TYPES[buffer.dtype]

@@ -1,0 +1,126 @@
+"""Machine code for a staged program: from this process, from disk, or from numba's back end."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import functools
+import hashlib
+import os
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from mcframe.core.compiler.ir import Buffer, Label, Op, Statement, operands
+from mcframe.core.compiler.scalars import Scalar
+
+_ENTRY = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p, *[ctypes.c_int64] * 4)
+_loaded: dict[str, Any] = {}
+
+
+def cache_directory() -> Path:
+    """MCFRAME_CACHE_DIR, or else a folder in NUMBA_CACHE_DIR, or else the user's cache folder."""
+    if chosen := os.environ.get("MCFRAME_CACHE_DIR"):
+        return Path(chosen)
+    return Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir()) / "mcframe"
+
+
+def machine_code(body: list[Statement]) -> Any:
+    """The program as a C function, which releases the GIL when it is called."""
+    text = _toolchain() + _listing(body, {})
+    name = "mcframe_" + hashlib.sha256(text.encode()).hexdigest()[:32]
+    if name not in _loaded:
+        from numba.core.compiler_lock import global_compiler_lock
+
+        with global_compiler_lock:
+            path = cache_directory() / name
+            library = _read(path) or _compile(body, path)
+            _loaded[name] = _ENTRY(library.get_pointer_to_function(name)), library
+    return _loaded[name][0]
+
+
+def _codegen() -> Any:
+    from numba.core.registry import cpu_target
+
+    return cpu_target.target_context.codegen()
+
+
+@functools.cache
+def _toolchain() -> str:
+    """All that decides the machine code, apart from the program."""
+    import llvmlite
+    import numba
+
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    options = numba.config.OPT, numba.config.LOOP_VECTORIZE, numba.config.SLP_VECTORIZE
+    versions = numba.__version__, llvmlite.__version__, sys.platform
+    return repr(
+        (hashlib.sha256(b"".join(sources)).digest(), versions, options, _codegen().magic_tuple())
+    )
+
+
+def _listing(body: list[Statement], names: dict[Any, str]) -> str:
+    """The program as text that is the same in every process."""
+
+    def named(value: Any) -> str:
+        if not isinstance(value, Scalar | Buffer | Label):
+            return repr(value)
+        if value not in names:
+            traits = [getattr(value, n, "") for n in ("dtype", "capacity", "is_input", "invariant")]
+            names[value] = f"%{len(names)}{traits}"
+        return names[value]
+
+    lines = []
+    for step in body:
+        head = " ".join(map(named, operands(step)))
+        if isinstance(step, Op):
+            lines.append(f"{named(step.result)} = {step.name} {head}")
+        else:
+            index = named(getattr(step, "index", None))
+            lines.append(f"{index} {head} {{\n{_listing(step.body, names)}\n}}")
+    return "\n".join(lines)
+
+
+def _compile(body: list[Statement], path: Path) -> Any:
+    from mcframe.core.compiler.lowering import lower
+
+    library, module = _codegen().create_library(path.name), lower(body, path.name)
+    module.triple = library.create_ir_module(path.name).triple
+    library.enable_object_caching()
+    library.add_ir_module(module)
+    library.finalize()
+    machine, bitcode = library.serialize_using_object_code()[2]
+    write_checked(path, len(machine).to_bytes(8) + machine + bitcode)
+    return library
+
+
+def _read(path: Path) -> Any:
+    contents = read_checked(path)
+    if contents is None:
+        return None
+    split = 8 + int.from_bytes(contents[:8])
+    return _codegen().unserialize_library(
+        (path.name, "object", (contents[8:split], contents[split:]))
+    )
+
+
+def write_checked(path: Path, contents: bytes) -> None:
+    """Write a cache file whole, behind its checksum. A cache that can't be written is no loss."""
+    with contextlib.suppress(OSError):
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
+            file.write(hashlib.sha256(path.name.encode() + contents).digest() + contents)
+        os.replace(file.name, path)
+
+
+def read_checked(path: Path) -> bytes | None:
+    """A cache file's contents, or None if it is missing or damaged."""
+    try:
+        stored = path.read_bytes()
+    except OSError:
+        return None
+    intact = hashlib.sha256(path.name.encode() + stored[32:]).digest() == stored[:32]
+    return stored[32:] if intact else None

@@ -1,0 +1,143 @@
+"""A Python function, compiled together with everything that it calls."""
+
+from __future__ import annotations
+
+import ctypes
+import linecache
+import threading
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+import attrs
+import numpy as np
+
+from mcframe.core.compiler import calls, fusion, ir
+from mcframe.core.compiler.inputs import Inputs, Recipe
+from mcframe.core.compiler.ir import Failure, Location, Unsupported
+from mcframe.core.compiler.machine import machine_code
+from mcframe.core.compiler.scalars import Scalar
+from mcframe.core.compiler.values import Restage
+from mcframe.core.errors import CompileError, InterpreterWarning, warn
+
+REMEMBERED_PLANS = 64  # for each function
+_CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * 3)
+_staging = threading.RLock()
+
+
+@attrs.frozen(eq=False)
+class Plan:
+    recipe: Recipe
+    entry: Any
+    failures: list[Failure]
+    callbacks: list[Callable[..., None]]
+    interpreted: dict[str, tuple[str, Location | None]]  # by method: why, and where
+
+
+_plans: dict[Any, list[Plan]] = defaultdict(list)
+
+
+class Program:
+    """`Program(function, *args, counters=2)(i, j)` runs `function(*args, i, j)` without the GIL.
+
+    The arguments are ordinary objects. Results come back through those that are States. Any
+    number of threads may call one program, as long as they write to different entries.
+    """
+
+    def __init__(self, function: Callable[..., Any], *args: Any, counters: int = 0) -> None:
+        with _staging:
+            plans = _plans[function, len(args), counters]
+            for plan in plans:
+                if bound := plan.recipe.follow(args):
+                    plans.remove(plan)
+                    break
+            else:
+                plan = _planned(function, args, counters)
+                bound = plan.recipe.follow(args)
+            plans[:] = [plan, *plans[: REMEMBERED_PLANS - 1]]
+        if bound is None:
+            raise CompileError(
+                "A field or a global gave something else when it was read again. "
+                "Store it in a plain attribute."
+            )
+        self._plan, (values, self._words) = plan, bound
+        self._values = values  # keeps the arrays alive
+        self._raised: dict[int, BaseException] = {}
+        self._callback = _CALLBACK(_answerer(plan, values, self._raised))
+        self._address = ctypes.cast(self._callback, ctypes.c_void_p).value
+
+    @property
+    def is_interpreted(self) -> bool:
+        """Whether any of the user's methods runs in the interpreter."""
+        return bool(self._plan.interpreted)
+
+    def warn_if_interpreted(self) -> None:
+        if reasons := list(self._plan.interpreted.items()):
+            names, (reason, location) = " and ".join(name for name, _ in reasons), reasons[0][1]
+            warn(
+                f"{names} can't be compiled, so the interpreter runs it, much more slowly: "
+                f"{reason}.{quoted(location)}",
+                InterpreterWarning,
+            )
+
+    def __call__(self, first: int = 0, second: int = 0, third: int = 0) -> None:
+        with np.errstate(all="ignore"):  # interpreted methods treat inf and NaN as compiled ones do
+            status = self._plan.entry(self._words, self._address, first, second, third)
+        if error := self._raised.pop(threading.get_ident(), None):
+            raise error
+        if status < 0:
+            raise MemoryError("A compiled method asked for an array that doesn't fit in memory.")
+        if status:
+            failure = self._plan.failures[status - 1]
+            raise failure.error(f"In compiled code, {failure.message}.{quoted(failure.location)}")
+
+
+def _answerer(plan: Plan, values: list[Any], raised: dict[int, BaseException]) -> Any:
+    def answer(number: int, *message: int) -> int:
+        try:
+            plan.callbacks[number](values, *message)
+        except BaseException as error:  # ctypes would print it and carry on
+            raised[threading.get_ident()] = error
+            return 1
+        return 0
+
+    return answer
+
+
+def quoted(location: Location | None) -> str:
+    """A line of the user's code, as a traceback would show it."""
+    if location is None:
+        return ""
+    text = linecache.getline(location.file, location.line).strip()
+    where = f'\n  File "{location.file}", line {location.line}, in {location.function}'
+    return f"{where}\n    {text}" if text else where
+
+
+def _planned(function: Callable[..., Any], args: tuple[Any, ...], counters: int) -> Plan:
+    try:
+        staged = _staged(function, args, counters)
+    except Unsupported as problem:
+        message = f"This must compile, and can't: {problem}.{quoted(problem.location)}"
+        raise CompileError(message) from problem.__cause__
+    except calls.ForeignRandomness as problem:
+        raise CompileError(
+            "A method draws random numbers of its own, which the seed would not fix and the "
+            "algorithm doesn't allow for. Draw them from the `rng` argument, in a method that "
+            f"has one.{quoted(problem.location)}"
+        ) from None
+    entry = machine_code(fusion.optimised(staged.prologue + staged.body))
+    reasons = {name: (str(why), why.location) for name, why in staged.interpreted.items()}
+    return Plan(staged.inputs.recipe, entry, staged.failures, staged.callbacks, reasons)
+
+
+def _staged(function: Callable[..., Any], args: tuple[Any, ...], counters: int) -> ir.Builder:
+    growable: dict[Any, type] = {}
+    while True:
+        with ir.building(ir.Builder(Inputs(args), growable=growable)) as staged:
+            try:
+                numbers = [ir.emit("argument", 1 + i, result=Scalar(int)) for i in range(counters)]
+                callee = staged.inputs.read(0, "function", lambda _: function)
+                calls.call(callee, *staged.inputs.arguments(), *numbers)
+            except Restage:
+                continue
+            return staged

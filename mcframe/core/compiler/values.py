@@ -1,0 +1,190 @@
+"""What a variable can hold during staging, beside scalars, arrays, tuples and constants."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from types import CodeType
+from typing import Any
+
+import attrs
+
+from mcframe.core.compiler import arrays, ir, scalars
+from mcframe.core.compiler.arrays import Array
+from mcframe.core.compiler.ir import Buffer, Unsupported, builder
+from mcframe.core.compiler.scalars import Scalar
+
+
+class Restage(BaseException):
+    """Staging learned something that changes what came before, and must start again."""
+
+
+@attrs.frozen(eq=False)
+class Held:
+    """An object of the caller's, which is the `slot`-th thing read from the inputs."""
+
+    value: Any
+    slot: int
+
+
+@attrs.frozen(eq=False)
+class Partial:
+    """A function with some of its arguments, such as a bound method."""
+
+    function: Any
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any] = attrs.Factory(dict)
+
+
+@attrs.define(eq=False)
+class Closure:
+    """A function defined in staged code. It reads its free variables from the `parent` frame."""
+
+    code: CodeType
+    parent: Any
+    defaults: tuple[Any, ...] = ()
+    keyword_defaults: dict[str, Any] = attrs.Factory(dict)
+
+    def complete(self, flag: int, value: Any) -> None:
+        """Take one of the parts that the instruction MAKE_FUNCTION numbers."""
+        if flag == 1:
+            self.defaults = value
+        elif flag == 2:
+            self.keyword_defaults = value
+
+
+@attrs.frozen(eq=False)
+class Maybe:
+    """A variable that only some paths assign."""
+
+    assigned: Any
+    value: Any
+
+
+@attrs.frozen(eq=False)
+class Items:
+    """Something to iterate over. If it is `mixed`, `item` needs a constant index."""
+
+    length: Any
+    item: Callable[[Any], Any]
+    mixed: bool = False
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.item, range(scalars.specialise(self.length)))
+
+    def as_array(self) -> Array:
+        if self.mixed:
+            return arrays.as_array(tuple(self))
+        return arrays.tabulate((self.length,), self.item)
+
+
+def items_of(value: Any) -> Items:
+    if isinstance(value, List):
+        value = value.contents()
+    if isinstance(value, Items):
+        return value
+    if isinstance(value, Array):
+        return Items(value.shape[0], arrays.fresh(value).row)
+    if isinstance(value, tuple | list | dict | str | frozenset):
+        items = tuple(value)
+        return Items(len(items), items.__getitem__, mixed=True)
+    raise Unsupported(f"iterating over a {type(value).__name__} is not compiled")
+
+
+class Dict(dict[Any, Any]):
+    """A dict made in staged code. Its keys are constants."""
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self.region = builder().region
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if builder().region is not self.region:
+            raise Unsupported("a dict can't be changed inside a branch or a loop")
+        super().__setitem__(constant_key(key), value)
+
+
+def constant_key(key: Any) -> Any:
+    if isinstance(key, tuple):
+        return tuple(map(constant_key, key))
+    return scalars.specialise(key) if isinstance(key, Scalar) else key
+
+
+class List:
+    """A list. It is kept as Python's own unless a branch or a loop changes it.
+
+    In that case staging starts again, and the lists born at the same place are then numbers
+    in a buffer that grows.
+    """
+
+    def __init__(self, items: Any = ()) -> None:
+        program = builder()
+        birthplace: Any = program.instruction
+        self.birthplace, self.region = birthplace, program.region
+        self.items: list[Any] = []
+        self.buffer: Buffer | None = None
+        if birthplace in program.growable:
+            self.buffer, self.length = Buffer(program.growable[birthplace]), scalars.Variable(0)
+        self.extend(items)
+
+    def _prepare_for(self, value: Any) -> None:
+        program = builder()
+        if self.birthplace is None:
+            raise Unsupported(
+                "it changes a list that is a field or a global, or that a branch chose"
+            )
+        if self.buffer is None and program.region is self.region:
+            return
+        if not scalars.is_number(value):
+            raise Unsupported("a list that a branch or a loop changes can hold only numbers")
+        dtype = arrays.common_dtype(value, *filter(scalars.is_number, self.items))
+        dtype = scalars.widest(dtype, program.growable.get(self.birthplace, bool))
+        if self.buffer is None or dtype is not self.buffer.dtype:
+            program.growable[self.birthplace] = dtype
+            raise Restage
+
+    def append(self, value: Any) -> None:
+        self._prepare_for(value)
+        if self.buffer is None:
+            self.items.append(value)
+            return
+        position = self.length.value
+        self.length.value = position + 1
+        ir.emit("allocate", self.buffer, position + 1)
+        scalars.store(self.buffer, position, value)
+
+    def extend(self, values: Any) -> None:
+        source = items_of(values)
+        if source.mixed or not isinstance(source.length, Scalar):
+            for value in source:
+                self.append(value)
+            return
+        with ir.setting(region=object()):
+            for i in scalars.loop(source.length):
+                self.append(source.item(i))
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        with ir.setting(region=object() if isinstance(key, Scalar) else builder().region):
+            self._prepare_for(value)
+        (self.items if self.buffer is None else self.contents())[key] = value
+
+    def contents(self) -> Any:
+        if self.buffer is None:
+            return tuple(self.items)
+        return arrays.contiguous(self.buffer, (self.length.value,))
+
+    def as_array(self) -> Array:
+        return arrays.as_array(self.contents())
+
+    @classmethod
+    def frozen(cls, items: Any) -> List:
+        """A list that must not be changed, since it stands for one that others may hold."""
+        with ir.setting(instruction=None):
+            result = cls()
+        result.items = list(items)
+        return result
+
+    @classmethod
+    def joined(cls, first: List, second: List) -> List:
+        result = cls(first)
+        result.extend(second)
+        return result
