@@ -43,7 +43,4 @@ def minimum(a: Any, b: Any) -> Any:
     return scalars.select(scalars.not_equal(b, b), b, scalars.smaller(a, b))
 
 
-@pointwise(np.logaddexp)
-def _logaddexp(a: Any, b: Any) -> Any:
-    gap = scalars.select(scalars.equal(a, b), 0.0, -abs(a - b))
-    return scalars.larger(a, b) + apply("log1p", apply("exp", gap))
+pointwise(np.logaddexp)(functools.partial(apply, "logaddexp"))
