@@ -109,6 +109,7 @@ class Inputs:
     def __init__(self, args: tuple[Any, ...]) -> None:
         self.recipe = Recipe()
         self.values: list[Any] = [args]
+        self.data: dict[Buffer, tuple[int, arrays.Array]] = {}  # read-only arrays, with their slots
         self._lifted: dict[Any, Any] = {}
         self._fixed_lengths = {0, 1}
         self._lengths: list[tuple[Getter, Scalar]] = []
@@ -199,7 +200,9 @@ class Inputs:
         if isinstance(value, range):
             return Items(len(value), lambda i: value.start + i * value.step)
         if type(value) is np.ndarray and value.dtype.kind in _DTYPES:
-            return arrays.as_operand(self._array(self.record(slot, _packed, checked=False)))
+            array = self._array(self.record(slot, _packed, checked=False))
+            self.data[array.buffer] = slot, array
+            return arrays.as_operand(array)
         if isinstance(value, State):
             return self._state(slot)
         if isinstance(value, tuple | list):
