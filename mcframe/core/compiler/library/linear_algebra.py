@@ -1,27 +1,177 @@
-"""Products and factorisations of matrices."""
+"""Factorisations, and what they solve.
+
+Where NumPy would raise LinAlgError these give NaN, so that a sampler rejects the point and goes on.
+"""
 
 from __future__ import annotations
 
-from typing import Any
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from mcframe.core.compiler import arrays, scalars
-from mcframe.core.compiler.ir import Unsupported
-from mcframe.core.compiler.library.reductions import folded
+from mcframe.core.compiler import arrays, calls, ir, scalars
+from mcframe.core.compiler.arrays import Array, as_array, same_length, tabulate
+from mcframe.core.compiler.elementary import apply
+from mcframe.core.compiler.library.by_name import implements_named
+from mcframe.core.compiler.library.creation import eye
+from mcframe.core.compiler.library.products import inner_product, rolled
+from mcframe.core.compiler.library.reductions import every, is_short, product, total
+from mcframe.core.compiler.library.views import diagonal, flip, window
+from mcframe.core.compiler.scalars import Variable, loop, select
 from mcframe.core.compiler.table import implements
-from mcframe.core.compiler.values import Items
+
+LARGEST_WRITTEN_OUT = 4  # of the matrices whose cubic algorithms are staged without loops
 
 
-@implements(np.matmul, np.dot)
-def matmul(left: Any, right: Any) -> Any:
-    a, b = arrays.as_array(left), arrays.as_array(right)
-    if not (1 <= a.ndim <= 2 and 1 <= b.ndim <= 2):
-        raise Unsupported("@ compiles for vectors and matrices")
-    inner, split = arrays.same_length(a.shape[-1], b.shape[0]), a.ndim - 1
+class SignAndLog(NamedTuple):
+    sign: Any
+    logabsdet: Any
 
-    def entry(*index: Any) -> Any:
-        terms = Items(inner, lambda k: a.at(*index[:split], k) * b.at(k, *index[split:]))
-        return folded(scalars.add, terms, 0)
 
-    return arrays.as_operand(arrays.tabulate(a.shape[:-1] + b.shape[1:], entry))
+def _square(a: Any) -> Array:
+    matrix = as_array(a)
+    if matrix.ndim != 2:
+        raise ir.Unsupported("linear algebra compiles for one matrix at a time")
+    size = same_length(*matrix.shape)
+    return window(window(matrix, 0, size), 0, size, 1)
+
+
+def _steps(size: Any) -> Any:
+    return size if is_short(size) and size <= LARGEST_WRITTEN_OUT else rolled(size)
+
+
+@implements(np.linalg.cholesky)
+def _cholesky(a: Any, *, upper: Any = False) -> Array:
+    if upper:
+        return _cholesky(as_array(a).T).T
+    matrix = _square(a)
+    root, definite = tabulate(matrix.shape, lambda i, j: 0.0), Variable(True)
+
+    def remainder(i: Any, j: Any) -> Any:
+        return matrix.at(i, j) - inner_product(window(root.row(i), 0, j), root.row(j))
+
+    for i in loop(matrix.shape[0]):
+        for j in loop(i):
+            root.put((i, j), remainder(i, j) / root.at(j, j))
+        pivot = remainder(i, i)
+        definite.value &= pivot > 0
+        root.put((i, i), apply("sqrt", pivot))
+    return arrays.elementwise(select, definite.value, root, math.nan)
+
+
+def _substituted(matrix: Array, b: Any, lower: bool, unit_diagonal: bool = False) -> Array:
+    """Solve with one triangle of a matrix."""
+    right = as_array(b)
+    if right.ndim not in (1, 2):
+        raise ir.Unsupported("the right-hand side must be a vector or a matrix")
+    size = same_length(matrix.shape[0], right.shape[0])
+    solution = x = arrays.empty((size, *right.shape[1:]))
+    regular = unit_diagonal or every(diagonal(matrix))
+    if not lower:
+        matrix, right, x = flip(matrix), flip(right, 0), flip(x, 0)
+    for i in loop(size if right.ndim == 1 else _steps(size)):
+        row = window(matrix.row(i), 0, i)
+        pivot = select(regular, 1.0 if unit_diagonal else matrix.at(i, i), math.nan)
+        for column in arrays.indices(right.shape[1:]):
+            known = inner_product(row, x.T.row(*column) if column else x)
+            x.put((i, *column), (right.at(i, *column) - known) / pivot)
+    return solution
+
+
+def _eliminated(a: Any, *others: Array) -> tuple[Array, Any]:
+    """Gaussian elimination with row exchanges, which `others` undergo too, in place.
+
+    Returns a matrix whose upper triangle is the result, and the sign of the permutation.
+    """
+    square = _square(a)
+    matrix, sign, size = tabulate(square.shape, square.at, float), Variable(1.0), square.shape[0]
+    for k in loop(_steps(size)):
+        tables = window(matrix, k, size - k, 1), *others
+        for below in loop(size - k - 1):
+            i = k + 1 + below
+            with ir.when(abs(matrix.at(i, k)) > abs(matrix.at(k, k))):
+                sign.value = -sign.value
+                for table in tables:
+                    _exchange(table, i, k)
+        pivot = matrix.at(k, k)
+        for below in loop(size - k - 1):
+            i = k + 1 + below
+            factor = matrix.at(i, k) / select(scalars.equal(pivot, 0), 1.0, pivot)
+            for table in tables:
+                for j in arrays.indices(table.shape[1:]):
+                    table.put((i, *j), table.at(i, *j) - factor * table.at(k, *j))
+    return matrix, sign.value
+
+
+def _exchange(table: Array, i: Any, k: Any) -> None:
+    for j in arrays.indices(table.shape[1:]):
+        first, second = table.at(i, *j), table.at(k, *j)
+        table.put((i, *j), second)
+        table.put((k, *j), first)
+
+
+@implements(np.linalg.solve)
+@implements_named("scipy.linalg.solve")
+def _solve(a: Any, b: Any) -> Array:
+    matrix, given = _square(a), as_array(b)
+    same_length(matrix.shape[0], given.shape[0])
+    right = tabulate(given.shape, given.at, float)
+    return _substituted(_eliminated(matrix, right)[0], right, lower=False)
+
+
+@implements(np.linalg.inv)
+@implements_named("scipy.linalg.inv")
+def _inv(a: Any) -> Array:
+    matrix = _square(a)
+    return _solve(matrix, eye(matrix.shape[0]))
+
+
+@implements(np.linalg.det)
+@implements_named("scipy.linalg.det")
+def _det(a: Any) -> Any:
+    triangle, sign = _eliminated(a)
+    return sign * product(diagonal(triangle))
+
+
+@implements(np.linalg.slogdet)
+def _slogdet(a: Any) -> SignAndLog:
+    triangle, sign = _eliminated(a)
+    pivots = diagonal(triangle)
+    signs = arrays.elementwise(lambda x: (x > 0) - (x < 0), pivots)
+    return SignAndLog(sign * product(signs), total(calls.call(np.log, abs(pivots))))
+
+
+# SciPy's `check_finite` needs no work: entries that aren't finite give NaN too.
+
+
+@implements_named("scipy.linalg.cholesky")
+def _scipy_cholesky(a: Any, lower: Any = False, *, check_finite: Any = True) -> Array:
+    return _cholesky(a, upper=not lower)
+
+
+@implements_named("scipy.linalg.cho_factor")
+def _cho_factor(a: Any, lower: Any = False, *, check_finite: Any = True) -> tuple[Array, bool]:
+    return _cholesky(a, upper=not lower), lower
+
+
+@implements_named("scipy.linalg.cho_solve")
+def _cho_solve(c_and_lower: Any, b: Any, *, check_finite: Any = True) -> Array:
+    factor, lower = c_and_lower
+    root = _square(factor) if lower else _square(factor).T
+    return _substituted(root.T, _substituted(root, b, lower=True), lower=False)
+
+
+@implements_named("scipy.linalg.solve_triangular")
+def _solve_triangular(
+    a: Any,
+    b: Any,
+    trans: Any = 0,
+    lower: Any = False,
+    unit_diagonal: Any = False,
+    *,
+    check_finite: Any = True,
+) -> Array:
+    turned = {0: False, "N": False, 1: True, "T": True, 2: True, "C": True}[trans]
+    matrix = _square(a).T if turned else _square(a)
+    return _substituted(matrix, b, bool(lower) != turned, bool(unit_diagonal))
