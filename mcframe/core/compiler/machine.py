@@ -30,7 +30,7 @@ def cache_directory() -> Path:
 
 def machine_code(body: list[Statement]) -> Any:
     """The program as a C function, which releases the GIL when it is called."""
-    text = _toolchain() + _listing(body, {})
+    text = toolchain() + _listing(body, {})
     name = "mcframe_" + hashlib.sha256(text.encode()).hexdigest()[:32]
     if name not in _loaded:
         from numba.core.compiler_lock import global_compiler_lock
@@ -49,7 +49,7 @@ def _codegen() -> Any:
 
 
 @functools.cache
-def _toolchain() -> str:
+def toolchain() -> str:
     """All that decides the machine code, apart from the program."""
     import llvmlite
     import numba
@@ -92,19 +92,23 @@ def _compile(body: list[Statement], path: Path) -> Any:
     library.enable_object_caching()
     library.add_ir_module(module)
     library.finalize()
-    machine, bitcode = library.serialize_using_object_code()[2]
-    write_checked(path, len(machine).to_bytes(8) + machine + bitcode)
+    write_checked(path, serialised(library))
     return library
 
 
 def _read(path: Path) -> Any:
     contents = read_checked(path)
-    if contents is None:
-        return None
+    return None if contents is None else unserialised(path.name, contents)
+
+
+def serialised(library: Any) -> bytes:
+    machine, bitcode = library.serialize_using_object_code()[2]
+    return len(machine).to_bytes(8) + machine + bitcode
+
+
+def unserialised(name: str, contents: bytes) -> Any:
     split = 8 + int.from_bytes(contents[:8])
-    return _codegen().unserialize_library(
-        (path.name, "object", (contents[8:split], contents[split:]))
-    )
+    return _codegen().unserialize_library((name, "object", (contents[8:split], contents[split:])))
 
 
 def write_checked(path: Path, contents: bytes) -> None:
