@@ -52,6 +52,11 @@ def fma(a: Any, b: Any, c: Any) -> Any:
     return apply("fma", a, b, c)
 
 
+def rarely(condition: Any, special: Any, usual: Any) -> Any:
+    """A `select` that scalar code may turn into a branch, so as not to wait for the condition."""
+    return operation("rarely", float, condition, special, usual)
+
+
 def with_sign_of(x: Any, magnitude: Any) -> Any:
     return apply("copysign", magnitude, x)
 
@@ -77,6 +82,18 @@ def polynomial(x: Any, coefficients: Sequence[Any]) -> Any:
     evens, odds = coefficients[::2], coefficients[1::2]
     pairs = [fma(x, odd, even) for even, odd in zip(evens, odds, strict=False)]
     return polynomial(x * x, [*pairs, *evens[len(odds) :]])
+
+
+def series(head: Any, factor: Any, x: Any, coefficients: Sequence[float]) -> Any:
+    """head + factor polynomial(x), which for 17 to 24 coefficients is ready one step sooner."""
+    fourth = (x * x) * (x * x)
+    low = fma(factor, polynomial(x, coefficients[:8]), head)
+    return fma(factor * (fourth * fourth), polynomial(x, coefficients[8:]), low)
+
+
+def nearest_whole(x: Any, factor: float) -> Any:
+    """x factor, rounded to a whole number."""
+    return fma(x, factor, ROUNDER) - ROUNDER
 
 
 def power_of_two(k: Any) -> Any:

@@ -7,7 +7,6 @@ from typing import Any
 from mcframe.core.compiler.elementary.arithmetic import (
     LN2,
     LOG2_E,
-    ROUNDER,
     Pair,
     apply,
     clamped,
@@ -15,11 +14,14 @@ from mcframe.core.compiler.elementary.arithmetic import (
     exact_sum,
     fma,
     maximum,
+    nearest_whole,
     polynomial,
     power_of_two,
     power_of_two_factors,
     quotient,
+    rarely,
     scaled,
+    series,
     with_sign_of,
 )
 from mcframe.core.compiler.scalars import larger, select, smaller
@@ -47,34 +49,37 @@ _LOG1P_RATIO = (
 _LIMIT = 1000.0
 
 
+def _limited(x: Any, limit: float) -> Any:
+    return rarely(abs(x) > limit, with_sign_of(x, limit), x)
+
+
 def _reduced(x: Any) -> tuple[Any, Any]:
     """k, and the remainder of x after k times the head of log(2), which is exact."""
-    k = fma(x, LOG2_E[0], ROUNDER) - ROUNDER
+    k = nearest_whole(x, LOG2_E[0])
     return k, fma(k, -LN2[0], x)
 
 
-def _scaled_exp(r: Any, scale: Any, offset: float | None = None) -> Any:
-    """scale exp(r) + offset, arranged so that only one operation waits for the polynomial."""
+def _scaled_expm1(r: Any, scale: Any, offset: Any) -> Any:
+    """scale expm1(r) + offset, arranged so that only one operation waits for the polynomial."""
     square = r * r
-    cubic = 1.0 + fma(square, polynomial(r, _EXP[:2]), r)
-    head = cubic * scale if offset is None else fma(cubic, scale, offset)
-    return fma(polynomial(r, _EXP[2:]), square * square * scale, head)
+    cubic = fma(square, polynomial(r, _EXP[:2]), r)
+    return fma(polynomial(r, _EXP[2:]), square * square * scale, fma(cubic, scale, offset))
 
 
 def _exp_from(k: Any, r: Any) -> Any:
     first, second = power_of_two_factors(k)
-    return _scaled_exp(r, first) * second
+    return _scaled_expm1(r, first, first) * second
 
 
 @define
 def exp(x: Any) -> Any:
-    k, r = _reduced(clamped(x, -_LIMIT, _LIMIT))
+    k, r = _reduced(_limited(x, _LIMIT))
     return _exp_from(k, fma(k, -LN2[1], r))
 
 
 @define
 def exp2(x: Any) -> Any:
-    x = clamped(x, -_LIMIT * LOG2_E[0], _LIMIT * LOG2_E[0])
+    x = _limited(x, _LIMIT * LOG2_E[0])
     k = apply("rint", x)
     return _exp_from(k, (x - k) * LN2[0])
 
@@ -83,15 +88,16 @@ def exp2(x: Any) -> Any:
 def logaddexp(a: Any, b: Any) -> Any:
     """max(a, b) + log1p(e), where e = exp(-|a - b|) is at most 1 and so needs no reduction.
 
-    The error is within 2 ulp of the largest of |a|, |b| and the result. That allows for leaving
+    The error is within 4 ulp of the largest of |a|, |b| and the result. That allows for leaving
     out the tail of log(2), and for taking e as 0 where it is all but subnormal.
     """
     gap, widest = abs(a - b), 700.0
     k, r = _reduced(-smaller(widest, gap))
-    scale = power_of_two(k)
-    e, centred = select(gap < widest, _scaled_exp(r, scale), 0.0), _scaled_exp(r, scale, -0.5)
+    scale = rarely(~(gap < widest), 0.0, power_of_two(k))
+    centred = _scaled_expm1(r, scale, scale - 0.5)
+    e = _scaled_expm1(r, scale, scale)
     head = fma(e, _LOG1P_RATIO[0], maximum(a, b))
-    return fma(e * centred, polynomial(centred, _LOG1P_RATIO[1:]), head)
+    return series(head, e * centred, centred, _LOG1P_RATIO[1:])
 
 
 def _series(x: Any, x_tail: Any = None) -> tuple[Any, Any, Any, Any]:
@@ -106,7 +112,7 @@ def _series(x: Any, x_tail: Any = None) -> tuple[Any, Any, Any, Any]:
 
 def exp_of_pair(x: Pair) -> Any:
     """Within 1 ulp, so that a result that is a float comes out exactly."""
-    k, r, odd, even = _series(clamped(x[0], -_LIMIT, _LIMIT), select(abs(x[0]) < _LIMIT, x[1], 0))
+    k, r, odd, even = _series(_limited(x[0], _LIMIT), select(abs(x[0]) < _LIMIT, x[1], 0))
     head, tail = exact_sum(1.0, r)
     return scaled(head + ((tail + odd) + even), k)
 

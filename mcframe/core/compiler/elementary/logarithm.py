@@ -23,6 +23,8 @@ from mcframe.core.compiler.elementary.arithmetic import (
     from_bits,
     long_fma,
     polynomial,
+    rarely,
+    series,
     with_sign_of,
 )
 from mcframe.core.compiler.elementary.exponential import exp_of_pair
@@ -64,7 +66,7 @@ def _split(x: Any, shift: Any = 0.0) -> tuple[Any, Any, Any]:
 def _reduced(x: Any) -> tuple[Any, Any]:
     """k and f."""
     subnormal = x < 2.0**-1022
-    return _split(select(subnormal, x * 2.0**54, x), select(subnormal, 54.0, 0.0))[:2]
+    return _split(rarely(subnormal, x * 2.0**54, x), rarely(subnormal, 54.0, 0.0))[:2]
 
 
 def _or_limit(x: Any, term: Any) -> Any:
@@ -76,7 +78,7 @@ def _or_limit(x: Any, term: Any) -> Any:
 def _natural(x: Any, k: Any, f: Any) -> Any:
     # The head is exact wherever the tail could cancel it.
     head = _or_limit(x, fma(k, LN2[0], f))
-    return head + fma(f * f, polynomial(f, _LOG1P), k * LN2[1])
+    return head + series(k * LN2[1], f * f, f, _LOG1P)
 
 
 @define
@@ -89,14 +91,14 @@ def log1p(x: Any) -> Any:
     rounded = 1.0 + x
     k, f, scale = _split(rounded)
     # Where the 1 counts, f is found again from x, whose last bits the sum has lost.
-    f = select(x < 2.0**60, fma(x, scale, scale - 1.0), f)
+    f = rarely(x > 2.0**60, f, fma(x, scale, scale - 1.0))
     return with_sign_of(x, _natural(rounded, k, f))
 
 
 def _in_base(x: Any, log_of_e: Pair, log_of_two: Pair) -> Any:
     k, f = _reduced(x)
     tails = fma(f, log_of_e[1], k * log_of_two[1])
-    fraction = fma(f, log_of_e[0], fma(f * f * log_of_e[0], polynomial(f, _LOG1P), tails))
+    fraction = fma(f, log_of_e[0], series(tails, f * f * log_of_e[0], f, _LOG1P))
     return fma(_or_limit(x, k), log_of_two[0], fraction)
 
 
