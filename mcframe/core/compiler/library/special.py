@@ -2,7 +2,78 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
-SCIPY_SPECIAL: dict[str, Callable[..., Any]] = {}
+from mcframe.core.compiler.elementary import apply
+from mcframe.core.compiler.elementary.arithmetic import define, maximum, minimum, polynomial
+from mcframe.core.compiler.library.pointwise import as_ufunc, binary, is_nan, unary
+from mcframe.core.compiler.scalars import equal, not_equal, select
+
+
+@define
+def expit(x: Any) -> Any:
+    return 1.0 / (1.0 + apply("exp", -x))
+
+
+@define
+def logit(p: Any) -> Any:
+    # Near 1/2 the odds are near 1, and their logarithm would have few correct digits.
+    small = apply("log", p / (1.0 - p))
+    return select(p < 0.25, small, apply("log1p", (2.0 * p - 1.0) / (1.0 - p)))
+
+
+@define
+def softplus(x: Any) -> Any:
+    return maximum(x, 0.0) + apply("log1p", apply("exp", -abs(x)))
+
+
+@define
+def ndtr(x: Any) -> Any:
+    return 0.5 * apply("erfc", -x * math.sqrt(0.5))
+
+
+@define
+def log_ndtr(x: Any) -> Any:
+    """Before the tail underflows, Abramowitz and Stegun's (1964) series 26.2.12 takes over."""
+    tail = apply("ndtr", -abs(x))
+    series = polynomial(1.0 / (x * x), (1.0, -1.0, 3.0, -15.0, 105.0, -945.0, 10395.0))
+    far = apply("log", series / (-x * math.sqrt(2 * math.pi))) - 0.5 * x * x
+    far = select(equal(x, -math.inf), x, far)
+    return select(x > 0, apply("log1p", -tail), select(x < -30, far, apply("log", tail)))
+
+
+@define
+def betaln(a: Any, b: Any) -> Any:
+    """Stirling's series gives the difference of the two large terms, where they would cancel."""
+    large, small = maximum(a, b), minimum(a, b)
+    total = large + small
+
+    def correction(x: Any) -> Any:
+        return polynomial(1.0 / (x * x), (1 / 12, -1 / 360, 1 / 1260, -1 / 1680)) / x
+
+    leading = small * (1.0 - apply("log", total)) - (large - 0.5) * apply("log1p", small / large)
+    stirling = leading + (correction(large) - correction(total))
+    direct = apply("lgamma", large) - apply("lgamma", total)
+    return apply("lgamma", small) + select((large > 30) & (total > 30), stirling, direct)
+
+
+def _times_log(name: str) -> Callable[[Any, Any], Any]:
+    return lambda x, y: select(not_equal(x, 0) | is_nan(y), x * apply(name, y), 0.0)
+
+
+_OF_ONE = {
+    **{name: unary(name) for name in ("expit", "logit", "softplus", "ndtr", "log_ndtr")},
+    **{name: unary(name) for name in ("erf", "erfc", "expm1", "log1p", "exp2", "cbrt")},
+    "gamma": unary("tgamma"),
+    "gammaln": unary("lgamma"),
+    "log_expit": lambda x: -apply("softplus", -x),
+}
+_OF_TWO = {"betaln": binary("betaln"), "xlogy": _times_log("log"), "xlog1py": _times_log("log1p")}
+
+SCIPY_SPECIAL: dict[str, Callable[..., Any]] = {
+    name: as_ufunc(function, inputs)
+    for inputs, table in ((1, _OF_ONE), (2, _OF_TWO))
+    for name, function in table.items()
+}
