@@ -1,10 +1,16 @@
 """Staged implementations of the functions that users call. Importing a module registers it."""
 
 from mcframe.core.compiler.library import (  # noqa: F401
+    accumulating,
+    arranging,
     builtin,
     creation,
+    curves,
     foreign,
     linear_algebra,
     pointwise,
+    products,
     reductions,
+    special,
+    views,
 )

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import functools
+import math
+from types import ModuleType
 from typing import Any
 
-from mcframe.core.compiler import arrays, calls, operators, scalars
+import numpy as np
+
+from mcframe.core.compiler import arrays, calls, ir, operators, scalars
 from mcframe.core.compiler.library.reductions import folded
+from mcframe.core.compiler.scalars import Variable, select
 from mcframe.core.compiler.table import implements
-from mcframe.core.compiler.values import Items, List, items_of
+from mcframe.core.compiler.values import Dict, Held, Items, List, items_of
 
 
 @implements(len)
@@ -52,11 +57,63 @@ def _tuple(values: Any = ()) -> tuple[Any, ...]:
 
 
 implements(list)(List)
+implements(slice)(slice)
+
+
+@implements(dict)
+def _dict(source: Any = (), /, **named: Any) -> Dict:
+    pairs = source.items() if isinstance(source, dict) else map(items_of, items_of(source))
+    return Dict([*pairs, *named.items()])
+
+
+@implements(map)
+def _map(function: Any, *sequences: Any) -> Items:
+    rows = _zip(*sequences)
+
+    def item(i: Any) -> Any:
+        with ir.setting(region=object()):  # this may be staged once and run many times
+            return calls.call(function, *rows.item(i))
+
+    return Items(rows.length, item, rows.mixed)
+
+
+@implements(sorted)
+def _sorted(values: Any, /, *, reverse: Any = False) -> List:
+    array = arrays.as_array(values)
+    if array.ndim != 1:
+        raise ir.Unsupported("sorted compiles for numbers")
+    return List(calls.call(np.sort, array)[:: -1 if reverse else 1])
+
+
+@implements(any)
+def _any(values: Any, /) -> Any:
+    return folded(lambda found, x: found | operators.truth(x), items_of(values), False)
+
+
+@implements(all)
+def _all(values: Any, /) -> Any:
+    return folded(lambda found, x: found & operators.truth(x), items_of(values), True)
 
 
 @implements(sum)
 def _sum(values: Any, start: Any = 0) -> Any:
     return folded(functools.partial(operators.binary, "+"), items_of(values), start)
+
+
+@implements(math.prod)
+def _prod(values: Any, /, *, start: Any = 1) -> Any:
+    return folded(functools.partial(operators.binary, "*"), items_of(values), start)
+
+
+@implements(math.fsum)
+def _fsum(values: Any, /) -> Any:
+    """Neumaier's compensated sum, which is as good as one in twice the precision."""
+    terms, total, lost = arrays.as_array(values), Variable(0.0), Variable(0.0)
+    for i in scalars.loop(terms.shape[0]):
+        before, x = total.value, scalars.cast(terms.at(i), float)
+        total.value = after = before + x
+        lost.value += select(abs(before) >= abs(x), (before - after) + x, (x - after) + before)
+    return total.value + select(abs(total.value) < math.inf, lost.value, 0.0)
 
 
 def _extreme(choose: Any, *args: Any) -> Any:
@@ -71,6 +128,25 @@ implements(min)(functools.partial(_extreme, scalars.smaller))
 @implements(isinstance)
 def _isinstance(value: Any, cls: Any) -> bool:
     return issubclass(calls.type_of(value), cls)
+
+
+implements(type)(calls.type_of)
+
+
+@implements(hasattr)
+def _hasattr(owner: Any, name: str, /) -> bool:
+    inputs, cls = ir.builder().inputs, calls.type_of(owner)
+    if isinstance(owner, Held | type | ModuleType):
+        slot = owner.slot if isinstance(owner, Held) else inputs.slot_of(owner)
+        return inputs.read(slot, ("has", name), lambda value: hasattr(value, name))
+    if scalars.is_number(owner) and hasattr(cls, name) != hasattr(np.dtype(cls).type, name):
+        raise ir.Unsupported(f"whether this has .{name} depends on a type that isn't compiled in")
+    return hasattr(owner if cls is type(owner) else cls, name)
+
+
+@implements(getattr)
+def _getattr(owner: Any, name: str, /, *default: Any) -> Any:
+    return default[0] if default and not _hasattr(owner, name) else calls.attribute(owner, name)
 
 
 def _converted(dtype: type, value: Any) -> Any:

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from mcframe.core.compiler.library.special import SCIPY_SPECIAL
 from mcframe.core.compiler.table import F
 
 _implementations: dict[str, Callable[..., Any]] = {}
@@ -22,7 +23,8 @@ def implements_named(*names: str) -> Callable[[F], F]:
 
 
 def named_implementation(function: Any) -> Any:
-    for path, implementation in _implementations.items():
+    special = {f"scipy.special.{name}": staged for name, staged in SCIPY_SPECIAL.items()}
+    for path, implementation in (special | _implementations).items():
         module, _, name = path.rpartition(".")
         if getattr(sys.modules.get(module), name, None) is function:
             return implementation

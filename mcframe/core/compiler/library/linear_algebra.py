@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mcframe.core.compiler import arrays, calls, ir, scalars
+from mcframe.core.compiler import arrays, ir, scalars
 from mcframe.core.compiler.arrays import Array, as_array, same_length, tabulate
 from mcframe.core.compiler.elementary import apply
 from mcframe.core.compiler.library.by_name import implements_named
@@ -139,7 +139,8 @@ def _slogdet(a: Any) -> SignAndLog:
     triangle, sign = _eliminated(a)
     pivots = diagonal(triangle)
     signs = arrays.elementwise(lambda x: (x > 0) - (x < 0), pivots)
-    return SignAndLog(sign * product(signs), total(calls.call(np.log, abs(pivots))))
+    logs = arrays.elementwise(lambda x: apply("log", abs(x)), pivots)
+    return SignAndLog(sign * product(signs), total(logs))
 
 
 # SciPy's `check_finite` needs no work: entries that aren't finite give NaN too.

@@ -142,7 +142,9 @@ def _kron(a: Any, b: Any) -> Array:
     ndim = max(as_array(a).ndim, as_array(b).ndim)
     a, b = views.at_least(ndim, a), views.at_least(ndim, b)
     odd, even = tuple(range(1, 2 * ndim, 2)), tuple(range(0, 2 * ndim, 2))
-    blocks = views.expand_dims(a, odd) * views.expand_dims(b, even)
+    blocks = arrays.elementwise(
+        scalars.multiply, views.expand_dims(a, odd), views.expand_dims(b, even)
+    )
     return views.reshape(blocks, tuple(map(operator.mul, a.shape, b.shape)))
 
 
@@ -160,11 +162,10 @@ def _einsum(subscripts: str, *operands: Any) -> Any:
     dtype = arrays.common_dtype(*(factor for _, factor in factors))
 
     def summed(index: dict[str, Any]) -> Any:
-        for letter in (c for c in lengths if c not in index):
-            return folded(
-                scalars.add, Items(lengths[letter], lambda i, c=letter: summed(index | {c: i})), 0
-            )
-        return math.prod(factor.at(*map(index.get, letters)) for letters, factor in factors)
+        free = next((letter for letter in lengths if letter not in index), None)
+        if free is None:
+            return math.prod(factor.at(*map(index.get, letters)) for letters, factor in factors)
+        return folded(scalars.add, Items(lengths[free], lambda i: summed(index | {free: i})), 0)
 
     shape = tuple(lengths[letter] for letter in kept)
     return arrays.as_operand(

@@ -155,8 +155,7 @@ def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> A
         if ord == 0:
             return cast(_count_nonzero(sizes), float)
         if isinstance(ord, Scalar):
-            usual = (ord > 0) & (ord < math.inf)
-            ir.guard(usual, ValueError, "an order of 0 or less, or inf, must be a constant")
+            raise ir.Unsupported("the order of a norm must be written as a constant")
         return total(sizes**ord) ** (1 / ord)
 
     return along(whole, x, axis, keepdims=keepdims)
@@ -167,8 +166,7 @@ def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> A
 
 def _first(array: Array) -> Any:
     views.require(operator.lt, 0, array.size, "an empty array has no extreme")
-    # Not `at`, which would move the load of an input ahead of the guard.
-    return ir.emit("load", array.buffer, array.offset, result=Scalar(array.dtype))
+    return array.at(*[0] * array.ndim)
 
 
 def _extreme(ufunc: np.ufunc, array: Array) -> Any:

@@ -40,6 +40,8 @@ def require(relation: Any, a: Any, b: Any, message: str) -> None:
     if not proved(relation, a, b):
         holds = scalars.equal(a, b) if relation is operator.eq else relation(a, b)
         ir.guard(holds, ValueError, message)
+        # Entries that only this guard vouches for must not be read ahead of it.
+        builder().hoists_loads &= not scalars.is_invariant(holds)
 
 
 def permuted(array: Array, axes: Sequence[int]) -> Array:
@@ -159,6 +161,8 @@ def _step_of(array: Array) -> Any:
 
 def _quotient(size: Any, rest: Any) -> Any:
     """The length that -1 stands for, kept known before the run where both of these are."""
+    if rest == 1:
+        return arrays.as_length(size)
     top, bottom = scalars.known_value(size), scalars.known_value(rest)
     if isinstance(rest, int) or top is None or bottom is None:
         return arrays.as_length(size // rest)
@@ -185,8 +189,7 @@ def reshape(a: Any, shape: Any) -> Any:
     if step is None:
         # NumPy may or may not copy here, so a write to either array makes the other unreadable.
         copy = arrays.contiguous(array.copy().buffer, shape)
-        copy.buffer.origins = array.buffer.origins | {array.buffer}
-        builder().copies.append(copy.buffer)
+        arrays.stands_for(copy, array)
         return copy
     strides = tuple(step * n for n in arrays.contiguous(array.buffer, shape).strides)
     return arrays.as_operand(Array(array.buffer, shape, strides, array.offset))
@@ -195,15 +198,21 @@ def reshape(a: Any, shape: Any) -> Any:
 implements(method="reshape")(lambda a, *shape: reshape(a, *([shape] if shape[1:] else shape)))
 
 
-@implements(method="flatten")
-def _flatten(a: Any) -> Array:
-    array = as_array(a)
-    return arrays.contiguous(array.copy().buffer, (arrays.as_length(array.size),))
+@implements(np.ascontiguousarray)
+def _ascontiguousarray(a: Any) -> Array:
+    array = at_least(1, a)
+    return reshape(ravel(array), array.shape)
+
+
+implements(np.asfortranarray)(lambda a: _ascontiguousarray(as_array(a).T).T)
 
 
 @implements(np.ravel)
 def ravel(a: Any) -> Array:
     array = as_array(a)
-    if _step_of(array) != 1:
-        return _flatten(array)
-    return arrays.contiguous(array.buffer, (arrays.as_length(array.size),), array.offset)
+    return reshape(array, -1) if _step_of(array) in (1, None) else _flatten(array)
+
+
+@implements(method="flatten")
+def _flatten(a: Any) -> Array:
+    return reshape(as_array(a).copy(), -1)

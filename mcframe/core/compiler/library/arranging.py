@@ -1,0 +1,158 @@
+"""New arrays that hold the entries of others: joined, repeated, shifted or picked."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from mcframe.core.compiler import arrays, scalars
+from mcframe.core.compiler.arrays import Array, as_array, tabulate
+from mcframe.core.compiler.library import views
+from mcframe.core.compiler.library.creation import shape_from
+from mcframe.core.compiler.library.reductions import folded_entries, total
+from mcframe.core.compiler.library.views import at_least, axis_from, moveaxis, ravel, window
+from mcframe.core.compiler.scalars import Variable, loop
+from mcframe.core.compiler.table import implements
+from mcframe.core.compiler.values import Items, List, items_of
+
+
+def with_axis(a: Any, axis: Any) -> tuple[Array, int]:
+    """An array and one of its axes. None stands for the only axis of the flattened array."""
+    array = ravel(a) if axis is None else as_array(a)
+    return array, 0 if axis is None else axis_from(axis, array.ndim)
+
+
+def _copy_into(destination: Array, source: Array) -> None:
+    for index in arrays.indices(source.shape):
+        destination.put(index, source.at(*index))
+
+
+@implements(np.concatenate, np.concat)
+def concatenate(pieces: Any, /, axis: Any = 0) -> Array:
+    parts, axes = zip(*(with_axis(piece, axis) for piece in items_of(pieces)), strict=True)
+    shape = tuple(
+        arrays.as_length(sum(lengths)) if k == axes[0] else arrays.same_length(*lengths)
+        for k, lengths in enumerate(zip(*(part.shape for part in parts), strict=True))
+    )
+    joined, start = arrays.empty(shape, arrays.common_dtype(*parts)), 0
+    for part in parts:
+        _copy_into(window(joined, start, part.shape[axes[0]], axes[0]), part)
+        start = start + part.shape[axes[0]]
+    return joined
+
+
+@implements(np.stack)
+def _stack(arrays: Any, axis: Any = 0) -> Array:
+    return moveaxis(items_of(arrays).as_array(), 0, axis)
+
+
+@implements(np.hstack)
+def _hstack(tup: Any) -> Array:
+    parts = tuple(at_least(1, piece) for piece in items_of(tup))
+    return concatenate(parts, min(parts[0].ndim - 1, 1))
+
+
+@implements(np.vstack)
+def _vstack(tup: Any) -> Array:
+    return concatenate(tuple(at_least(2, piece) for piece in items_of(tup)))
+
+
+@implements(np.column_stack)
+def _column_stack(tup: Any) -> Array:
+    parts = map(as_array, items_of(tup))
+    return concatenate(tuple(at_least(2, part).T if part.ndim < 2 else part for part in parts), 1)
+
+
+implements(np.append)(lambda arr, values, axis=None: concatenate((arr, values), axis))
+
+
+@implements(np.roll)
+def _roll(a: Any, shift: Any, axis: Any = None) -> Any:
+    array, k = with_axis(a, axis)
+    length, rolled = array.shape[k], arrays.empty(array.shape, array.dtype)
+    wrapped = shift % scalars.larger(length, 1)
+    # Two plain copies, which vectorise where an index taken modulo the length would not.
+    _copy_into(window(rolled, 0, wrapped, k), window(array, length - wrapped, wrapped, k))
+    _copy_into(window(rolled, wrapped, length - wrapped, k), window(array, 0, length - wrapped, k))
+    return arrays.as_operand(arrays.contiguous(rolled.buffer, as_array(a).shape))
+
+
+@implements(np.diff)
+def diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = None, append: Any = None) -> Array:
+    array, k = with_axis(a, operator.index(axis))
+    if operator.index(n) < 0:
+        raise ValueError("the order must not be negative")
+
+    def padding(value: Any) -> Any:
+        edge = window(array, 0, 1, k).shape
+        return arrays.broadcast_to(as_array(value), edge) if scalars.is_number(value) else value
+
+    pieces = tuple(padding(piece) for piece in (prepend, array, append) if piece is not None)
+    if len(pieces) > 1 and operator.index(n):
+        array = concatenate(pieces, k)
+    for _ in range(n):
+        length = arrays.range_length(1, array.shape[k], 1)
+        difference = scalars.bit_xor if array.dtype is bool else scalars.subtract
+        later, earlier = window(array, 1, length, k), window(array, 0, length, k)
+        array = arrays.elementwise(difference, later, earlier)
+    return array
+
+
+@implements(np.tile)
+def _tile(A: Any, reps: Any) -> Array:
+    counts = shape_from(reps)
+    array = at_least(len(counts), A)
+    pairs = list(zip((1,) * (array.ndim - len(counts)) + counts, array.shape, strict=True))
+    tiles = tabulate(sum(pairs, ()), lambda *index: array.at(*index[1::2]), array.dtype)
+    return arrays.contiguous(tiles.buffer, tuple(arrays.as_length(m * n) for m, n in pairs))
+
+
+@implements(np.repeat)
+def _repeat(a: Any, repeats: Any, axis: Any = None) -> Array:
+    array, k = with_axis(a, axis)
+    source = moveaxis(array, k, 0)
+    if scalars.is_number(repeats):
+        shape = (source.shape[0], *shape_from(repeats), *source.shape[1:])
+        copies = tabulate(shape, lambda i, _, *rest: source.at(i, *rest), array.dtype)
+        merged = (arrays.as_length(shape[0] * shape[1]), *shape[2:])
+        return moveaxis(arrays.contiguous(copies.buffer, merged), 0, k)
+    counts = arrays.broadcast_to(as_array(repeats), source.shape[:1])
+    views.require(operator.le, 0, folded_entries(scalars.smaller, counts, 0), "a count is negative")
+    repeated = arrays.empty((arrays.as_length(total(counts)), *source.shape[1:]), array.dtype)
+    filled = Variable(0)
+    for i in loop(source.shape[0]):
+        for _ in loop(counts.at(i)):
+            _copy_into(views.part(repeated, filled.value), views.part(source, i))
+            filled.value += 1
+    return moveaxis(repeated, 0, k)
+
+
+@implements(np.take)
+def _take(a: Any, indices: Any, axis: Any = None) -> Any:
+    array, k = with_axis(a, axis)
+    places = arrays.elementwise(operator.mul, indices, 1)  # booleans count as 0 and 1
+    taken = array[(*[slice(None)] * k, places)]
+    return taken.copy() if isinstance(taken, Array) and scalars.is_number(places) else taken
+
+
+implements(np.flatnonzero)(lambda a: arrays.positions_of(ravel(a)))
+
+
+@implements(method="item")
+def _item(a: Any, *index: Any) -> Any:
+    if len(index) > 1:
+        return as_array(a)[index]
+    flat = ravel(a)
+    if not index:
+        arrays.same_length(flat.size, 1)
+    return flat[index or 0]
+
+
+@implements(method="tolist")
+def _tolist(a: Any) -> Any:
+    if scalars.is_number(a):
+        return a
+    rows = a.copy()
+    return List(Items(rows.shape[0], lambda i: _tolist(rows.row(i))))

@@ -1,0 +1,89 @@
+"""Functions given by a table or by coefficients."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from mcframe.core.compiler import arrays, ir, scalars
+from mcframe.core.compiler.arrays import Array, as_array, elementwise
+from mcframe.core.compiler.elementary import bits
+from mcframe.core.compiler.library import views
+from mcframe.core.compiler.library.arranging import diff
+from mcframe.core.compiler.library.reductions import folded, is_short, total
+from mcframe.core.compiler.scalars import Variable, cast, equal, not_equal, select
+from mcframe.core.compiler.table import implements
+from mcframe.core.compiler.values import items_of
+
+
+def _vector(a: Any) -> Array:
+    array = as_array(a)
+    if array.ndim != 1:
+        raise ValueError("a vector is needed")
+    return array
+
+
+def _place(table: Array, x: Any, side: str) -> Any:
+    """How many entries of a sorted table come before x. NaN sorts last."""
+
+    def precedes(entry: Any) -> Any:
+        if side == "left":
+            return (entry < x) | (not_equal(x, x) & equal(entry, entry))
+        return (entry <= x) | not_equal(x, x)
+
+    if is_short(table.size):
+        return sum(map(precedes, table), 0)
+    low, high = Variable(0), Variable(table.size)
+    halvings = (bits(cast(table.size, float)) >> 52) - 1022  # the exponent is the bit length
+    for _ in scalars.loop(halvings):
+        start, stop = low.value, high.value
+        middle = (start + stop - 1) >> 1
+        after = precedes(table.at(scalars.larger(middle, 0)))
+        low.value = select(after & (start < stop), middle + 1, start)
+        high.value = select(after | (start >= stop), stop, middle)
+    return low.value
+
+
+@implements(np.searchsorted)
+def _searchsorted(a: Any, v: Any, side: str = "left") -> Any:
+    if side not in ("left", "right"):
+        raise ValueError("side must be 'left' or 'right'")
+    table = _vector(a)
+    return elementwise(lambda x: _place(table, x, side), v)
+
+
+@implements(np.interp)
+def _interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
+    knots, heights = _vector(xp), _vector(fp)
+    last = arrays.same_length(knots.size, heights.size) - 1
+    views.require(operator.le, 0, last, "there are no points to interpolate between")
+    below, above = heights[0] if left is None else left, heights[-1] if right is None else right
+
+    def interpolated(x: Any) -> Any:
+        i = scalars.larger(_place(knots, x, "right") - 1, 0)
+        j = scalars.smaller(i + 1, last)
+        x0, x1, y0, y1 = (cast(row.at(k), float) for row in (knots, heights) for k in (i, j))
+        slope = scalars.divide(y1 - y0, x1 - x0)
+        y = slope * (x - x0) + y0
+        # Beside an infinite height, the other end may still give an answer.
+        y = select(equal(y, y), y, select(equal(y0, y1), y0, slope * (x - x1) + y1))
+        y = select(equal(x, x0), y0, select(not_equal(x, x) & (last > 0), x, y))
+        return select(x < x0, below, select(x > x1, above, y))
+
+    return elementwise(interpolated, x)
+
+
+@implements(np.polyval)
+def _polyval(p: Any, x: Any) -> Any:
+    terms = items_of(_vector(p))
+    return elementwise(lambda at: folded(lambda y, c: y * at + c, terms, 0), x)
+
+
+@implements(np.trapezoid)
+def _trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
+    if x is not None and as_array(x).ndim != 1:
+        raise ir.Unsupported("trapezoid compiles with a vector of points")
+    heights, widths = views.moveaxis(y, axis, -1), dx if x is None else diff(x)
+    return total(widths * (heights[..., 1:] + heights[..., :-1]) / 2.0, -1)

@@ -1,0 +1,110 @@
+"""Functions without a staged implementation: compiled by numba, or refused."""
+
+import os
+import random
+import subprocess
+import sys
+from pathlib import Path
+from random import gauss
+
+import numpy as np
+import pytest
+from compiled import assert_same, compiled
+from numpy import random as numpy_random
+from numpy.random import default_rng, normal
+from scipy import stats
+
+from mcframe.core.errors import CompileError
+
+X = np.array([0.3, -1.0, 2.0, 0.5, 0.1])
+GENERATOR = default_rng(0)
+DRAW = GENERATOR.standard_normal
+
+
+def test_arrays_and_keywords():
+    assert_same(lambda x: np.convolve(x, x[::-2], mode="same"), X)
+
+
+def test_a_result_larger_than_its_arguments():
+    assert_same(lambda n: np.tri(n), 7)
+
+
+def test_an_exception_is_raised():
+    with pytest.raises(ValueError, match="numpy.convolve raised"):
+        compiled(lambda x: np.convolve(x, x[:0], mode="same"), X, like=X)
+
+
+def test_a_tuple_of_results_and_a_failed_factorisation():
+    def rebuilt(matrix):
+        values, vectors = np.linalg.eigh(matrix)
+        return (vectors * values) @ vectors.T
+
+    matrix = np.outer(X, X) + np.eye(5)
+    assert_same(rebuilt, matrix)
+    assert np.isnan(compiled(rebuilt, matrix * np.inf, like=matrix)).all()
+
+
+def _writes_through_a_view(x):
+    y = x.copy()
+    np.atleast_3d(y)[0] = 1.0
+    return y[0]
+
+
+@pytest.mark.parametrize(
+    ("function", "reason"),
+    [
+        (lambda x: stats.norm.logpdf(x[0]), "norm_gen|logpdf"),
+        (lambda x: stats.skew(x), "skew"),
+        (lambda x: np.polyfit(x, x, 1)[0], "numpy.polyfit"),
+        (lambda x: np.put(x.copy(), 0, 1.0) or 0.0, "numpy.put"),
+        (lambda x: np.spacing(x, x.copy())[0], "out"),
+        (_writes_through_a_view, "another name"),
+    ],
+)
+def test_the_rest_is_refused_by_name(function, reason):
+    with pytest.raises(CompileError, match=reason):
+        compiled(function, X, like=0.0)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda: np.random.normal(),  # noqa: NPY002
+        lambda: numpy_random.normal(),  # noqa: NPY002
+        lambda: normal(),  # noqa: NPY002
+        lambda: default_rng().normal(),
+        lambda: GENERATOR.normal(),
+        lambda: DRAW(),
+        lambda: random.random(),
+        lambda: gauss(0, 1),
+    ],
+)
+def test_randomness_that_no_seed_fixes_is_refused(function):
+    with pytest.raises(CompileError, match="random numbers of its own"):
+        compiled(function, like=0.0)
+
+
+SCRIPT = """
+import numpy as np
+from compiled import assert_same
+from mcframe.core.compiler.library import routines
+
+compile_routine = routines._compiled
+routines._compiled = lambda *args: print("compiling") or compile_routine(*args)
+assert_same(lambda n: np.tri(n), 3)
+"""
+
+
+def test_a_second_process_compiles_nothing_unless_the_cache_is_damaged(tmp_path):
+    tests = Path(__file__).parents[1]
+    path = os.pathsep.join([str(tests), str(tests.parent)])
+
+    def run():
+        environment = os.environ | {"MCFRAME_CACHE_DIR": str(tmp_path), "PYTHONPATH": path}
+        return subprocess.check_output([sys.executable, "-c", SCRIPT], env=environment, text=True)
+
+    assert run() == "compiling\n"
+    assert run() == ""
+    (file,) = tmp_path.glob("routine_*")
+    file.write_bytes(file.read_bytes()[:-100])
+    assert run() == "compiling\n"
