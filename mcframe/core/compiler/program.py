@@ -15,6 +15,7 @@ import numpy as np
 from mcframe.core.compiler import calls, fusion, ir
 from mcframe.core.compiler.inputs import Inputs, Recipe
 from mcframe.core.compiler.ir import Failure, Location, Unsupported
+from mcframe.core.compiler.library.once import without_repeats
 from mcframe.core.compiler.machine import machine_code
 from mcframe.core.compiler.scalars import Scalar
 from mcframe.core.compiler.values import Restage
@@ -125,7 +126,7 @@ def _planned(function: Callable[..., Any], args: tuple[Any, ...], counters: int)
             "algorithm doesn't allow for. Draw them from the `rng` argument, in a method that "
             f"has one.{quoted(problem.location)}"
         ) from None
-    entry = machine_code(fusion.optimised(staged.prologue + staged.body))
+    entry = machine_code(fusion.optimised(without_repeats(staged.prologue, staged.body)))
     reasons = {name: (str(why), why.location) for name, why in staged.interpreted.items()}
     return Plan(staged.inputs.recipe, entry, staged.failures, staged.callbacks, reasons)
 
