@@ -68,6 +68,7 @@ TABLES = {
         np.roll(X, -1, axis=1); np.diff(x); np.diff(X, 2, 0); np.diff(x > 0); np.diff(k, prepend=0)
         np.tile(x, 2); np.tile(k, (2, 3)); np.tile(A, 2); np.repeat(x, 2); np.repeat(x[0], 3)
         X.repeat(2, axis=1); np.repeat(x, k); np.take(x, k); X.take(1, axis=1); np.take(A, [0, -1])
+        np.split(T, 2)[1]; np.split(X, [1, -1], axis=1)[1]
         np.flatnonzero(A > 0); x[:1].item(); A.item(4); A.item(1, 2); np.array(x.tolist())
     """,
     "products": """
@@ -76,7 +77,7 @@ TABLES = {
         x.dot(A); np.dot(x[0], y[0]); np.inner(X, A); np.inner(x, y); np.vdot(A, S); np.outer(x, k)
         np.cross(x[:3], y[:3]); np.cross(X[:, :3], y[:3]); np.kron(A[:2, :2], X); np.kron(x, y)
         np.einsum("ij,jk,ik->i", X, A, X); np.einsum("ii", A); np.einsum("ji", X)
-        np.linalg.multi_dot([X, A, x])
+        np.linalg.multi_dot([X, A, x]); np.linalg.matrix_power(A / 2, 3)
     """,
     "factorisations": """
         np.linalg.cholesky(S); np.linalg.cholesky(S, upper=True); np.linalg.solve(A, x)

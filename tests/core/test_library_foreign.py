@@ -25,6 +25,10 @@ def test_arrays_and_keywords():
     assert_same(lambda x: np.convolve(x, x[::-2], mode="same"), X)
 
 
+def test_booleans():
+    assert_same(lambda x: np.array_equal(x > 0, x > 0.05), X)
+
+
 def test_a_result_larger_than_its_arguments():
     assert_same(lambda n: np.tri(n), 7)
 

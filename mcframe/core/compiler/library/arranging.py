@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 from typing import Any
 
@@ -66,6 +67,18 @@ def _column_stack(tup: Any) -> Array:
 
 
 implements(np.append)(lambda arr, values, axis=None: concatenate((arr, values), axis))
+
+
+@implements(np.split)
+def _split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> List:
+    array, k = with_axis(ary, operator.index(axis))
+    if scalars.is_number(indices_or_sections):
+        count = operator.index(indices_or_sections)
+        length = arrays.as_length(array.shape[k] // count)
+        arrays.same_length(array.shape[k], count * length)
+        return List([window(array, i * length, length, k) for i in range(count)])
+    cuts = itertools.pairwise((None, *items_of(indices_or_sections), None))
+    return List([array[(*[slice(None)] * k, slice(*cut))] for cut in cuts])
 
 
 @implements(np.roll)

@@ -15,7 +15,7 @@ from mcframe.core.compiler.arrays import Array, as_array, same_length, tabulate
 from mcframe.core.compiler.elementary import apply
 from mcframe.core.compiler.library.by_name import implements_named
 from mcframe.core.compiler.library.creation import eye
-from mcframe.core.compiler.library.products import inner_product, rolled
+from mcframe.core.compiler.library.products import inner_product, matmul, rolled
 from mcframe.core.compiler.library.reductions import every, is_short, product, total
 from mcframe.core.compiler.library.views import diagonal, flip, window
 from mcframe.core.compiler.scalars import Variable, loop, select
@@ -125,6 +125,17 @@ def _solve(a: Any, b: Any) -> Array:
 def _inv(a: Any) -> Array:
     matrix = _square(a)
     return _solve(matrix, eye(matrix.shape[0]))
+
+
+@implements(np.linalg.matrix_power)
+def _matrix_power(a: Any, n: Any) -> Array:
+    matrix, times = _square(a), scalars.specialise(n)
+    if times < 0:
+        return _matrix_power(_inv(matrix), -times)
+    if times < 2:
+        return matrix if times else eye(matrix.shape[0], dtype=matrix.dtype)
+    even = _matrix_power(matmul(matrix, matrix), times // 2)
+    return matmul(even, matrix) if times % 2 else even
 
 
 @implements(np.linalg.det)

@@ -129,11 +129,12 @@ def _entry(operands: tuple[Kind, ...], results: list[Kind], gives_tuple: bool) -
     for i, kind in enumerate(operands):
         lengths = [f"n{i}_{axis}" for axis in range(kind.ndim)]
         parameters |= {f"x{i}": CPointer(_numba_type(kind)), **dict.fromkeys(lengths, int64)}
-        values.append(f"carray(x{i}, ({', '.join(lengths)},))" if lengths else f"x{i}[0]")
+        shape = ", ".join(lengths)
+        values.append(f"carray(x{i}, ({shape},))" if shape else f"carray(x{i}, 1)[0]")
     for i, kind in enumerate(results):
         parameters |= {f"out{i}": CPointer(_numba_type(kind)), f"shape{i}": CPointer(int64)}
         result = f"result[{i}]" if gives_tuple else "result"
-        sizes.append(f"deliver(np.asarray({result}), out{i}, shape{i}, room)")
+        sizes.append(f"deliver(np.asarray({result}), carray(out{i}, room), shape{i})")
     source = f"""def entry({", ".join(parameters)}):
         try:
             result = evaluate({", ".join(values)})
@@ -143,11 +144,11 @@ def _entry(operands: tuple[Kind, ...], results: list[Kind], gives_tuple: bool) -
     return source, parameters.values()
 
 
-def _deliver(result: np.ndarray, out: Any, shape: Any, room: int) -> int:
+def _deliver(result: np.ndarray, out: np.ndarray, shape: Any) -> int:
     lengths = (*result.shape, 0)  # numba can't index an empty tuple
     for axis in range(result.ndim):
         shape[axis] = lengths[axis]
-    if result.size <= room:
+    if result.size <= out.size:
         for i, entry in enumerate(result.flat):
             out[i] = entry
     return result.size
