@@ -84,38 +84,43 @@ class Array:
 
     def __setitem__(self, key: Any, value: Any) -> None:
         view, gathers = _select(self, key)
+        gathers = {a: i.copy() if i.buffer is self.buffer else i for a, i in gathers.items()}
         shape, destination = _gathered(view, gathers) if gathers else (view.shape, tuple)
         value = as_operand(value)
         if isinstance(value, Array):
             if value.buffer is self.buffer:
                 value = value.copy()
             value = broadcast_to(value, shape)
-        note_write(self.buffer)
         for index in indices(shape):
             view.put(destination(index), value.at(*index) if isinstance(value, Array) else value)
+        note_write(self.buffer)
 
 
 def note_write(buffer: Buffer) -> None:
     """Mark the copies that Python would have changed too, so that reading them is refused."""
-    shared = buffer.origins | {buffer}
-    if not all(origin.writable for origin in shared):
+    shared = buffer.aliases | {buffer}
+    if not all(other.writable for other in shared):
         raise Unsupported("it writes into a field or a global array")
-    if any(origin.is_input for origin in buffer.origins):
+    if any(other.is_input for other in buffer.aliases):
         raise Unsupported("it writes into an array that was chosen by a branch or a loop")
-    buffer.writes += 1
-    for origin in buffer.origins:
-        origin.writes += 1
-    program = builder()
-    for other in (*buffer.origins, *(copy for copy in program.copies if copy.origins & shared)):
-        if other is not buffer and not other.stale:
-            other.stale = True
-            program.stale.append(other)
+    if buffer.dtype is float and any(other.dtype is not float for other in shared):
+        raise Unsupported("it writes into an array that may hold either integers or floats")
+    for other in shared:
+        other.writes += 1
+    builder().stale |= buffer.aliases
+    ir.note_change(min(other.serial for other in shared))
 
 
-def fresh(value: Any) -> Any:
-    if isinstance(value, Array) and value.buffer.stale:
-        raise Unsupported("this array may have been changed under another name; use .copy()")
-    return value
+def link(first: Buffer, second: Buffer) -> None:
+    """Note that two buffers may be one in Python."""
+    first.aliases.add(second)
+    second.aliases.add(first)
+
+
+def stands_for(copy: Array, original: Array) -> None:
+    """Note that Python would have a view of the original in place of this copy."""
+    for other in original.buffer.aliases | {original.buffer}:
+        link(copy.buffer, other)
 
 
 # New arrays
@@ -128,10 +133,13 @@ def contiguous(buffer: Buffer, shape: Shape, offset: Any = 0) -> Array:
 
 def new_buffer(dtype: type, size: Any, hoist: bool = True) -> Buffer:
     if not isinstance(size, Scalar) and size <= STACK_ENTRIES:
-        return Buffer(dtype, size)
-    buffer, program = Buffer(dtype), builder()
-    body = program.prologue if hoist and scalars.is_invariant(size) else program.body
-    body.append(ir.Op("allocate", (buffer, size)))
+        return Buffer(dtype, max(size, 0))
+    buffer = Buffer(dtype)
+    if hoist and scalars.is_invariant(size):  # it may be negative, in a branch that is not taken
+        room = scalars.larger(size, 0)
+        builder().prologue.append(ir.Op("allocate", (buffer, room)))
+    else:
+        ir.emit("allocate", buffer, size)
     return buffer
 
 
@@ -172,13 +180,13 @@ def as_operand(value: Any) -> Any:
 
 def as_array(value: Any) -> Array:
     if isinstance(value, Array):
-        return fresh(value)
+        return value
     if is_number(value):
         return tabulate((), lambda: value)
     if hasattr(type(value), "as_array"):
         return value.as_array()
     if not isinstance(value, tuple | list):
-        raise Unsupported(f"a number or an array is needed, not a {type(value).__name__}")
+        raise Unsupported(f"a number or an array is needed, not {ir.kind_name(value)}")
     rows = [as_operand(row) for row in value]
     shapes = [shape_of(row) for row in rows]
     if len(set(map(len, shapes))) > 1:
@@ -208,7 +216,11 @@ def same_length(first: Any, *others: Any) -> Any:
         if other != first and not proved(operator.eq, first, other):
             if not isinstance(first, Scalar) and not isinstance(other, Scalar):
                 raise Unsupported(f"lengths {first} and {other} don't match")
-            ir.guard(scalars.equal(first, other), ValueError, "the shapes don't match")
+            matches = scalars.equal(first, other)
+            ir.guard(matches, ValueError, "the shapes don't match")
+            # Entries that only this guard vouches for must not be read ahead of it.
+            if matches.invariant and int in (type(first), type(other)):
+                builder().hoists_loads = False
         if not isinstance(other, Scalar):
             first = other
     return first
@@ -260,14 +272,17 @@ def _pinned(value: Any) -> Any:
     return ir.emit("copy", value, result=Scalar(int)) if scalars.is_invariant(value) else value
 
 
+def _from_the_start(i: Any, length: Any) -> Any:
+    if proved(operator.le, 0, i):
+        return i
+    return i + length if proved(operator.lt, i, 0) else select(i < 0, i + length, i)
+
+
 def checked_index(i: Any, length: Any) -> Any:
     """An index from 0 to length - 1, counting a negative one from the end."""
     if dtype_of(i) is not int:
         raise Unsupported(f"an index must be an integer, not a {dtype_of(i).__name__}")
-    if not isinstance(i, Scalar) and i < 0:
-        i = i + length
-    elif not proved(operator.le, 0, i):
-        i = select(i < 0, i + length, i)
+    i = _from_the_start(i, length)
     if proved(operator.le, 0, i) and proved(operator.lt, i, length):
         return i
     if not isinstance(i, Scalar) and not isinstance(length, Scalar):
@@ -279,6 +294,8 @@ def checked_index(i: Any, length: Any) -> Any:
 def _sliced(key: slice, length: Any) -> tuple[Any, Any, int]:
     """The first index, the number of entries and the step."""
     step = 1 if key.step is None else scalars.specialise(key.step)
+    if step == 0:
+        raise Unsupported("a slice's step can't be zero")
     low, high = (0, length) if step > 0 else (-1, length - 1)
 
     def clipped(bound: Any, default: Any) -> Any:
@@ -286,8 +303,7 @@ def _sliced(key: slice, length: Any) -> tuple[Any, Any, int]:
             return default
         if dtype_of(bound) is float:
             raise Unsupported("a slice needs integers")
-        if not proved(operator.le, 0, bound):
-            bound = select(bound < 0, bound + length, bound)
+        bound = _from_the_start(scalars.cast(bound, int), length)
         if proved(operator.le, low, bound) and proved(operator.le, bound, high):
             return bound
         return scalars.smaller(scalars.larger(bound, low), high)
@@ -328,7 +344,6 @@ def positions_of(mask: Array) -> Array:
 
 def _select(array: Array, key: Any) -> tuple[Array, dict[int, Array]]:
     """The view that integers and slices pick, and the index arrays for its axes."""
-    fresh(array)
     keys = list(key) if isinstance(key, tuple) else [key]
     spare = array.ndim - sum(k is not None and k is not ... for k in keys)
     if spare < 0:
@@ -338,7 +353,8 @@ def _select(array: Array, key: Any) -> tuple[Array, dict[int, Array]]:
     advanced = any(not (k is None or isinstance(k, slice) or is_number(k)) for k in keys)
 
     axes = zip(array.shape, array.strides, strict=True)
-    shape, strides, offset, gathers = [], [], array.offset, {}
+    shape: list[Any] = []
+    strides, offset, gathers = [], array.offset, {}
     for k in keys:
         length, stride = (1, 0) if k is None else next(axes)
         if isinstance(k, slice):
@@ -351,8 +367,8 @@ def _select(array: Array, key: Any) -> tuple[Array, dict[int, Array]]:
         elif k is not None:
             chosen = as_array(k)
             if chosen.dtype is bool:
-                same_length(chosen.shape[0], length)
-                chosen = positions_of(chosen)
+                mask, chosen = chosen, positions_of(chosen)
+                same_length(mask.shape[0], length)
             gathers[len(shape)] = chosen
         shape.append(length)
         strides.append(stride)

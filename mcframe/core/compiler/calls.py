@@ -6,22 +6,35 @@ import dataclasses
 import functools
 import inspect
 import random
-from collections.abc import Callable
-from types import CodeType, FunctionType, MethodType, ModuleType
+from collections.abc import Callable, Sequence
+from enum import Enum
+from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
 
-from mcframe.core.compiler import frame, scalars
+from mcframe.core.compiler import frame, ir, scalars
 from mcframe.core.compiler.arrays import Array
 from mcframe.core.compiler.inputs import LIBRARIES, package_of
 from mcframe.core.compiler.ir import Location, Unsupported, builder
 from mcframe.core.compiler.table import ARRAY_METHODS, implementation_of
-from mcframe.core.compiler.values import Closure, Dict, Held, List, Partial, constant_key
+from mcframe.core.compiler.values import (
+    Closure,
+    Dict,
+    Held,
+    Items,
+    List,
+    OneShot,
+    Partial,
+    constant_key,
+    is_constant,
+)
 from mcframe.core.state import State
 
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+_FOREIGN = LIBRARIES - {"mcframe"}
+_ITERATORS = (zip, enumerate, reversed, map, filter)
 
 
 class ForeignRandomness(Exception):
@@ -42,7 +55,10 @@ def type_of(value: Any) -> type:
         return type(value.value)
     if scalars.is_number(value):
         return scalars.dtype_of(value)
-    return {Array: np.ndarray, List: list, Dict: dict}.get(type(value), type(value))
+    if isinstance(value, Items | Partial):
+        raise Unsupported(f"asking for the type of {ir.kind_name(value)} is not compiled")
+    types = {Array: np.ndarray, List: list, Dict: dict, Closure: FunctionType}
+    return types.get(type(value), type(value))
 
 
 def constant(value: Any) -> Any:
@@ -62,11 +78,11 @@ def attribute(owner: Any, name: str) -> Any:
     if owner is np.random or owner is random:
         raise ForeignRandomness(builder().location)
     if isinstance(owner, Super):
-        bases = type_of(owner.receiver).__mro__
-        defining = next(c for c in bases[bases.index(owner.cls) + 1 :] if name in vars(c))
-        return _class_attribute(defining, name, owner.receiver)
+        return _member(owner.receiver, name, after=owner.cls)
+    if isinstance(owner, Enum):
+        return inputs.attribute(inputs.slot_of(owner), name)
     if isinstance(owner, type | ModuleType | np.ufunc):
-        if isinstance(owner, np.ufunc) or package_of(owner) in LIBRARIES - {"mcframe"}:
+        if isinstance(owner, np.ufunc) or package_of(owner) in _FOREIGN:
             return constant(getattr(owner, name))
         if isinstance(owner, ModuleType) and package_of(owner) == "mcframe":
             return constant(getattr(owner, name))
@@ -74,6 +90,7 @@ def attribute(owner: Any, name: str) -> Any:
     if isinstance(owner, Array) or scalars.is_number(owner):
         return _array_attribute(owner, name)
     if isinstance(owner, List) and name in ("append", "extend"):
+        ir.note_change()
         return getattr(owner, name)
     if isinstance(owner, dict) and name in ("keys", "values", "items"):
         return lambda: tuple(getattr(owner, name)())
@@ -84,8 +101,8 @@ def attribute(owner: Any, name: str) -> Any:
     if _is_record(type(owner)) and name in _field_names(type(owner)):
         return getattr(owner, name)
     if isinstance(owner, State) or _is_record(type(owner)):
-        return _class_attribute(type(owner), name, owner)
-    raise Unsupported(f"{type_of(owner).__name__}.{name} is not compiled")
+        return _member(owner, name)
+    raise Unsupported(f".{name} of {ir.kind_name(owner)} is not compiled")
 
 
 def _held_attribute(owner: Held, name: str) -> Any:
@@ -93,19 +110,36 @@ def _held_attribute(owner: Held, name: str) -> Any:
     if isinstance(owner.value, _GENERATORS):
         raise ForeignRandomness(builder().location)
     member = inspect.getattr_static(cls, name, None)
-    if isinstance(member, property):
-        return _class_attribute(cls, name, owner)
+    if type(member) is property:
+        return _member(owner, name)
     # A class's own integer, such as `dim = 2`, is code; an instance's is data.
     fixed = type(member) is int and name not in getattr(owner.value, "__dict__", ())
     return builder().inputs.attribute(owner.slot, name, fixed)
 
 
-def _class_attribute(cls: type, name: str, receiver: Any) -> Any:
-    inputs, member = builder().inputs, inspect.getattr_static(cls, name)
-    value = inputs.attribute(inputs.slot_of(cls), name, fixed=True)
-    if isinstance(member, property):
+def _member(receiver: Any, name: str, after: type | None = None) -> Any:
+    """An attribute that the receiver's class gives it; with `after`, as `super()` finds it."""
+
+    def declared(cls: type) -> Any:
+        bases = cls.__mro__
+        for base in bases[bases.index(after) + 1 :] if after else bases:
+            if name in vars(base):
+                return vars(base)[name]
+        raise AttributeError(f"{cls.__name__} has no attribute {name!r}")
+
+    inputs, cls = builder().inputs, receiver if isinstance(receiver, type) else type_of(receiver)
+    member = declared(cls)
+    value = inputs.read(inputs.slot_of(cls), ("member", name, after), declared, fixed=True)
+    if type(member) is property:
         return call(inputs.attribute(value.slot, "fget"), receiver)
-    return Partial(value, (receiver,)) if isinstance(member, FunctionType) else value
+    if isinstance(member, staticmethod | classmethod):
+        function = inputs.attribute(value.slot, "__func__")
+        return Partial(function, (cls,)) if isinstance(member, classmethod) else function
+    if isinstance(member, FunctionType):
+        return value if receiver is cls else Partial(value, (receiver,))
+    if hasattr(type(member), "__get__"):
+        raise Unsupported(f".{name} is {ir.kind_name(member)}, which is not compiled here")
+    return value
 
 
 def _array_attribute(owner: Any, name: str) -> Any:
@@ -131,25 +165,52 @@ def _is_record(cls: type) -> bool:
     return bool(_field_names(cls))
 
 
-@functools.lru_cache(maxsize=256)
-def _field_names(cls: Any) -> tuple[str, ...]:
-    """The fields of a class whose constructor does nothing but store its arguments."""
+def _field_names(cls: Any) -> Sequence[str]:
     if issubclass(cls, tuple):
         return getattr(cls, "_fields", ())
-    if hasattr(cls, "__attrs_post_init__") or hasattr(cls, "__post_init__"):
+    if cls.__module__.startswith(__package__):  # staged values are attrs classes too
         return ()
     if attrs.has(cls):
-        fields = attrs.fields(cls)
-        return () if any(f.converter or f.validator for f in fields) else [f.name for f in fields]
-    return tuple(f.name for f in dataclasses.fields(cls)) if dataclasses.is_dataclass(cls) else ()
+        return [field.name for field in attrs.fields(cls)]
+    return [f.name for f in dataclasses.fields(cls)] if dataclasses.is_dataclass(cls) else ()
+
+
+def _record(cls: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """An instance of a named tuple, a dataclass or an attrs class, holding staged values."""
+    if not _only_stores(cls):
+        raise Unsupported(f"making a {cls.__name__} is not compiled")
+    arguments = inspect.signature(cls).bind(*args, **kwargs)
+    for name, parameter in arguments.signature.parameters.items():
+        default = None if name in arguments.arguments else parameter.default
+        if default is attrs.NOTHING or not is_constant(default):  # NOTHING stands for a factory
+            raise Unsupported(f"the default of {cls.__name__}.{name} is not compiled")
+    return cls(*args, **kwargs)
+
+
+def _only_stores(cls: Any) -> bool:
+    """Whether the constructor is a generated one that runs none of the user's code."""
+    if issubclass(cls, tuple):
+        return cls.__new__.__code__.co_name == "<lambda>"
+    if any(hasattr(cls, f"__{hook}_init__") for hook in ("post", "attrs_post", "attrs_pre")):
+        return False
+    code = cls.__init__.__code__
+    if attrs.has(cls):
+        plain = all(f.init and not f.converter and not f.validator for f in attrs.fields(cls))
+        return plain and code.co_filename.startswith("<attrs")
+    plain = all(field.init for field in dataclasses.fields(cls))
+    return plain and code.co_qualname.startswith("__create_fn__")
 
 
 def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Stage `function(*args, **kwargs)`."""
     if isinstance(function, Partial):
+        if any(isinstance(a, Held) and isinstance(a.value, _GENERATORS) for a in function.args):
+            raise ForeignRandomness(builder().location)
         return call(function.function, *function.args, *args, **function.kwargs | kwargs)
     if implementation := implementation_of(function):
-        return implementation(*args, **kwargs)
+        result = implementation(*args, **kwargs)
+        is_iterator = isinstance(result, Items) and any(function is f for f in _ITERATORS)
+        return OneShot.of(result) if is_iterator else result
     if isinstance(function, Closure):
         parent, code = function.parent, function.code
         variables = _bound(code, args, kwargs, function.defaults, function.keyword_defaults)
@@ -157,13 +218,19 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if isinstance(function, Held):
         if isinstance(function.value, FunctionType):
             return _call_held(function, args, kwargs)
-        if package_of(type(function.value)) in LIBRARIES - {"mcframe"}:
-            raise Unsupported(f"calling a {type(function.value).__name__} is not compiled")
-        return call(attribute(function, "__call__"), *args, **kwargs)
+        if type(function.value).__name__ == "cython_function_or_method":
+            if str(function.value.__module__).startswith("numpy.random"):
+                raise ForeignRandomness(builder().location)
+            raise Unsupported(f"{function.value.__qualname__} is not compiled")
+        cls = type(function.value)
+        if package_of(cls) in _FOREIGN or not isinstance(cls.__call__, FunctionType):
+            name = getattr(function.value, "__name__", ir.kind_name(function))
+            raise Unsupported(f"calling {name} is not compiled")
+        return call(_member(function, "__call__"), *args, **kwargs)
     if isinstance(getattr(function, "__self__", None), _GENERATORS):
         raise ForeignRandomness(builder().location)
     if isinstance(function, type) and _is_record(function):
-        return function(*args, **kwargs)
+        return _record(function, args, kwargs)
     if _is_staging_helper(function):
         return function(*args, **kwargs)
     if isinstance(function, FunctionType) and package_of(function) == "mcframe":
@@ -192,10 +259,10 @@ def _call_own(function: FunctionType, args: tuple[Any, ...], kwargs: dict[str, A
 def _call_held(held: Held, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Call a function of the user's, whose globals, cells and defaults are inputs."""
     inputs, code = builder().inputs, held.value.__code__
-    is_own = held.value.__globals__.get("__package__", None) or ""
+    is_own = (held.value.__globals__.get("__package__") or "").partition(".")[0] == "mcframe"
 
     def global_named(name: str) -> Any:
-        if is_own.partition(".")[0] == "mcframe":
+        if is_own:
             return constant(_global(held.value, name))
         return inputs.read(held.slot, ("global", name), lambda function: _global(function, name))
 
@@ -203,17 +270,19 @@ def _call_held(held: Held, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any
         i = code.co_freevars.index(name)
         return inputs.read(held.slot, ("cell", i), lambda f: f.__closure__[i].cell_contents)
 
-    defaults, keyword_defaults = (), {}
+    defaults = keyword_defaults = None
     if len(args) < code.co_argcount + code.co_kwonlyargcount or code.co_kwonlyargcount:
-        defaults = inputs.attribute(held.slot, "__defaults__") or ()
-        keyword_defaults = inputs.attribute(held.slot, "__kwdefaults__") or {}
-    variables = _bound(code, args, kwargs, defaults, keyword_defaults)
+        defaults = inputs.attribute(held.slot, "__defaults__")
+        keyword_defaults = inputs.attribute(held.slot, "__kwdefaults__")
+    variables = _bound(code, args, kwargs, defaults or (), keyword_defaults or {})
     return frame.Frame(code, variables, global_named, free_named).result()
 
 
 def _global(function: Any, name: str) -> Any:
-    found = function.__globals__
-    return found[name] if name in found else function.__builtins__[name]
+    for names in (function.__globals__, function.__builtins__):
+        if name in names:
+            return names[name]
+    raise NameError(f"name {name!r} is not defined")
 
 
 def _bound(
@@ -227,7 +296,7 @@ def _bound(
     plain = not code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)
     if plain and not kwargs and len(args) == code.co_argcount and not code.co_kwonlyargcount:
         return dict(zip(code.co_varnames, args, strict=False))
-    cells = tuple((lambda: code).__closure__[0] for _ in code.co_freevars)  # type: ignore[index]
+    cells = tuple(CellType() for _ in code.co_freevars)
     shell: Callable[..., Any] = FunctionType(code, {}, None, tuple(defaults), cells)
     shell.__kwdefaults__ = dict(keyword_defaults)
     arguments = inspect.signature(shell).bind(*args, **kwargs)

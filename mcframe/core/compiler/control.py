@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from abc import ABC, abstractmethod
 from fractions import Fraction
 from typing import Any
@@ -14,14 +15,11 @@ from mcframe.core.compiler.flow import Flow, Instruction
 from mcframe.core.compiler.ir import Branch, Buffer, Unsupported, builder
 from mcframe.core.compiler.merge import UNBOUND
 from mcframe.core.compiler.scalars import Scalar
-from mcframe.core.compiler.values import Items
+from mcframe.core.compiler.values import Items, may_hold_closure
 
 RETURNED = math.inf  # the position of a path that has left the function
 MOST_COPIES = 64  # of a statement in nested loops that are written out
-
-
-class AlwaysRaises(Unsupported):
-    """No path through a function returns."""
+MOST_ATTEMPTS = 12  # to find what a loop carries
 
 
 @attrs.define(eq=False)
@@ -32,6 +30,7 @@ class Path:
     variables: dict[str, Any]
     stack: list[Any]
     share: Fraction  # 1 if no path has split off from it since the function or loop began
+    stale: frozenset[Buffer]
     edge: Branch
 
 
@@ -61,7 +60,7 @@ class Control(ABC):
         self.go_to(0)
         self._run_between(0, len(self.flow.instructions), inside=None)
         if not self.waiting:
-            raise AlwaysRaises("it always raises an exception")
+            raise Unsupported("it raises an exception, or never returns")
         self._join(self.waiting)
         builder().region = self.region
         return self.stack.pop()
@@ -81,9 +80,8 @@ class Control(ABC):
             builder().region = object()
         edge = Branch(condition, [])
         builder().body.append(edge)
-        self.waiting.append(
-            Path(position, dict(self.variables), list(self.stack), self.share, edge)
-        )
+        state = dict(self.variables), list(self.stack), self.share, builder().stale
+        self.waiting.append(Path(position, *state, edge))
         return condition is True
 
     def _fail(self, position: float, unless: Any) -> None:
@@ -125,38 +123,36 @@ class Control(ABC):
         self.share = sum((path.share for path in paths), Fraction(0))
         program.region = self.region if self.share == 1 else object()
         self.variables, self.stack = first.variables, first.stack
+        program.stale = frozenset().union(*(path.stale for path in paths))
         just_left = program.body and program.body[-1] is first.edge
         if len(paths) == 1 and just_left and first.edge.condition is True:
             program.body.pop()
             return
-        names = self._live(first.position)
-        rows = [[path.variables.get(n, UNBOUND) for n in names] + path.stack for path in paths]
-        slots = [merge.slot_for(list(column)) for column in zip(*rows, strict=True)]
-        label = ir.Label()
+        names = self._live(paths)
+        rows = [(*(path.variables.get(n, UNBOUND) for n in names), *path.stack) for path in paths]
+        slot, label = merge.slot_for(rows), ir.Label()
         for path, row in zip(paths, rows, strict=True):
-            with ir.setting(body=path.edge.body):
-                for slot, value in zip(slots, row, strict=True):
-                    slot.assign(value)
+            with ir.setting(body=path.edge.body, stale=path.stale):
+                slot.assign(row)
                 ir.emit("jump", label)
         ir.emit("label", label)
-        values = [slot.read() for slot in slots]
+        values = list(slot.read())
         self.variables, self.stack = dict(zip(names, values, strict=False)), values[len(names) :]
 
-    def _live(self, position: float) -> list[str]:
-        return sorted(self.flow.cells if position == RETURNED else self.flow.live[int(position)])
+    def _live(self, paths: list[Path]) -> list[str]:
+        if paths[0].position != RETURNED:
+            return sorted(self.flow.live[int(paths[0].position)])
+        needed = any(may_hold_closure(path.stack[-1]) for path in paths)
+        return sorted(self.flow.cells) if needed else []
 
     def _run_loop(self, header: int) -> None:
         outside, self.waiting = self.waiting, []
         step = self.flow.instructions[header]
-        cursor = self.stack[-1] if step.name == "FOR_ITER" else None
-        length = cursor.items.length if cursor else ir.FOREVER
-        short = not isinstance(length, Scalar) and length <= scalars.UNROLLED
-        if cursor and (
-            cursor.items.mixed or (short and builder().unrolled * length <= MOST_COPIES)
-        ):
-            finishes = self._write_out(header, cursor)
+        items = self.stack[-1].items if step.name == "FOR_ITER" else None
+        if items and (items.mixed or _is_short(items.length)):
+            finishes = self._write_out(header, items)
         else:
-            finishes = self._stage_loop(header, cursor, length)
+            finishes = self._keep_loop(header, items)
         if finishes:
             self.leave_loop(step)
         self.waiting += outside
@@ -165,8 +161,10 @@ class Control(ABC):
     def leave_loop(self, step: Instruction) -> None:
         """Go to the end of a `for` that has run out."""
 
-    def _run_body(self, header: int) -> bool:
+    def _run_turn(self, header: int, items: Items | None, index: Any) -> bool:
         """Stage one turn of a loop. Returns whether any path comes round."""
+        if items:
+            self.stack[-1].current = items.item(index)
         last = self.flow.loops[header]
         self._run_from(header, last, inside=header)
         self._run_between(header + 1, last, inside=header)
@@ -174,53 +172,71 @@ class Control(ABC):
             self._join(back)
         return bool(back)
 
-    def _write_out(self, header: int, cursor: Cursor) -> bool:
-        with ir.setting(unrolled=builder().unrolled * max(cursor.items.length, 1)):
-            for cursor.current in cursor.items:
-                if not self._run_body(header):
-                    return False
-        return True
+    def _write_out(self, header: int, items: Items) -> bool:
+        count = scalars.specialise(items.length)
+        with ir.setting(unrolled=builder().unrolled * max(count, 1)):
+            return all(self._run_turn(header, items, i) for i in range(count))
 
-    def _stage_loop(self, header: int, cursor: Cursor | None, count: Any) -> bool:
-        """Stage the body until the slots of the variables that it carries fit what comes round."""
-        program, names = builder(), sorted(self.flow.assigned_in(header) & self.flow.live[header])
-        entry, stack, share, region = self.variables, self.stack, self.share, self.region
-        seen = {name: [entry.get(name, UNBOUND)] for name in names}
-        while True:
-            first_serial, stale = Buffer(float).serial, len(program.stale)
-            slots = {name: merge.slot_for(seen[name], changing=True) for name in names}
-            last_serial = Buffer(float).serial
-            loop = ir.Loop(scalars.loop_index(count), count, [])
-            self.waiting, self.stack, self.share, self.region = (
-                [],
-                list(stack),
-                Fraction(1),
-                object(),
-            )
-            with ir.setting(body=loop.body, region=self.region):
-                self.variables = entry | {name: slot.read() for name, slot in slots.items()}
-                if cursor:
-                    cursor.current = cursor.items.item(loop.index)
-                after = {}
-                if self._run_body(header):
-                    after = {name: self.variables.get(name, UNBOUND) for name in names}
-                misfits = [name for name, value in after.items() if not slots[name].fits(value)]
-                overwritten = any(b.serial < first_serial for b in program.stale[stale:])
-                if not misfits and not overwritten:
-                    merge.assign_together(slots, after, range(first_serial, last_serial))
-                    break
-            for name in misfits:
-                seen[name].append(after[name])
-                if len(seen[name]) > 6:
-                    raise Unsupported(f"the type of {name!r} keeps changing in a loop")
-        for name, slot in slots.items():
-            slot.assign(seen[name][0])
-        program.body.append(loop)
-        self.variables = entry | {name: slot.read() for name, slot in slots.items()}
-        self.stack, self.region = stack, region
-        self.share = share / max(len(self.waiting) + bool(cursor), 1)
-        for path in self.waiting:
-            path.share = self.share
-        if not cursor:
+    def _keep_loop(self, header: int, items: Items | None) -> bool:
+        """Stage a loop as a loop. Returns whether it can run out."""
+        problem = self._stage_loop(header, items)
+        if problem and (not items or scalars.proved(operator.lt, 0, items.length)):
+            # The first turn may be the odd one, as where `total = 0.0` meets `total += array`.
+            if not self._run_turn(header, items, 0):
+                return False
+            rest = items and Items(items.length - 1, lambda i: items.item(i + 1))
+            problem = self._stage_loop(header, rest)
+        if problem:
+            raise problem
+        if not items:
             ir.emit("abort")
-        return bool(cursor)
+        return bool(items)
+
+    def _stage_loop(self, header: int, items: Items | None) -> Unsupported | None:
+        """Stage the body until the slot of the variables that it carries fits what comes round.
+
+        If there is no such slot, nothing is emitted and the reason is returned.
+        """
+        program, names = builder(), sorted(self.flow.assigned_in(header) & self.flow.live[header])
+        before = self.variables, self.stack, self.share, self.region, self.waiting
+        entry, stack, share = before[:3]
+        count = items.length if items else ir.FOREVER
+        rows = [tuple(entry.get(name, UNBOUND) for name in names)]
+        start, stale = ir.next_serial(), program.stale
+        for _ in range(MOST_ATTEMPTS):
+            try:
+                slot = merge.slot_for(rows, changing=True)
+            except Unsupported as problem:
+                return problem
+            loop = ir.Loop(scalars.loop_index(count), count, [])
+            self.stack, self.share, self.region = list(stack), Fraction(1), object()
+            self.waiting = []
+            with ir.setting(body=loop.body, region=self.region, stale=stale):
+                self.variables = entry | dict(zip(names, slot.read(), strict=True))
+                settled = True
+                if self._run_turn(header, items, loop.index):
+                    rows.append(tuple(self.variables.get(name, UNBOUND) for name in names))
+                    spoilt = {buffer for buffer in program.stale if buffer.serial < start}
+                    settled = spoilt <= stale and merge.serves(slot, rows[-1], start)
+                    stale |= spoilt
+                    if settled:
+                        merge.reassign(slot, rows[-1])
+            exits = self.waiting
+            self.variables, self.stack, self.share, self.region, self.waiting = before
+            if settled:
+                break
+        else:
+            return Unsupported("a variable keeps changing its type in a loop")
+        slot.assign(rows[0])
+        program.body.append(loop)
+        program.stale = stale
+        self.variables = entry | dict(zip(names, slot.read(), strict=True))
+        self.share = share / max(len(exits) + bool(items), 1)
+        self.waiting += [attrs.evolve(path, share=self.share) for path in exits]
+        return None
+
+
+def _is_short(length: Any) -> bool:
+    if isinstance(length, Scalar):
+        return False
+    return length <= scalars.UNROLLED and builder().unrolled * length <= MOST_COPIES

@@ -8,17 +8,20 @@ from __future__ import annotations
 
 import dis
 import functools
+import itertools
 from types import CodeType
 from typing import Any, NamedTuple
 
 _NO_EFFECT = {
-    *("NOP", "RESUME", "EXTENDED_ARG", "PRECALL", "NOT_TAKEN", "TO_BOOL"),
-    *("MAKE_CELL", "COPY_FREE_VARS", "GET_YIELD_FROM_ITER"),
+    *("NOP", "RESUME", "EXTENDED_ARG", "PRECALL", "NOT_TAKEN"),
+    *("MAKE_CELL", "COPY_FREE_VARS"),
 }
 _ENDS = {"RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "RERAISE", "JUMP"}
+_LOADS = {"LOAD_FAST", "LOAD_DEREF", "LOAD_CLOSURE", "LOAD_FAST_AND_CLEAR"}
+_STORES = {"STORE_FAST", "STORE_DEREF"}
+_COMPREHENSIONS = {"<genexpr>", "<listcomp>", "<dictcomp>"}
 _SYNONYMS = {
     "LOAD_FAST": ("LOAD_FAST_CHECK", "LOAD_FAST_BORROW"),
-    "STORE_FAST": ("STORE_DEREF",),
     "LOAD_CONST": ("LOAD_SMALL_INT",),
     "JUMP": ("JUMP_FORWARD", "JUMP_BACKWARD", "JUMP_BACKWARD_NO_INTERRUPT"),
     "POP_TOP": ("POP_ITER",),
@@ -42,17 +45,23 @@ class Instruction(NamedTuple):
 
 
 class Flow:
-    """`loops` maps a loop's first instruction to its last. From a `doomed` one, it will raise."""
+    """`loops` maps a loop's first instruction to its last. From a `doomed` one, it will raise.
+
+    `cells` are the variables that a closure may read at any time.
+    """
 
     def __init__(self, code: CodeType) -> None:
-        self.name, self.cells = code.co_qualname, frozenset(code.co_cellvars)
+        self.name = code.co_qualname
+        late = (inner.co_freevars for inner in _nested(code) if not runs_at_once(inner))
+        self.cells = frozenset(code.co_cellvars) & frozenset().union(*late)
         self.instructions = _instructions(code)
-        handlers = (step.line for step in self.instructions if step.name == "PUSH_EXC_INFO")
+        pairs = itertools.pairwise(self.instructions)
+        handlers = (second.line for first, second in pairs if first.name == "PUSH_EXC_INFO")
         self.handler_line = next(handlers, None)  # of an `except`, a `finally` or a `with`
         self.successors = [self._successors(i) for i in range(len(self.instructions))]
         self.reachable = self._reachable()
         self.loops = self._loops()
-        self.live = self._live(self.cells)
+        self.live = self._live()
         self.doomed: set[int] = set()
         for i in sorted(self.reachable, reverse=True):
             after = self.successors[i]
@@ -61,7 +70,7 @@ class Flow:
 
     def assigned_in(self, header: int) -> set[str]:
         body = self.instructions[header : self.loops[header] + 1]
-        return {step.value for step in body if step.name == "STORE_FAST"}
+        return {step.value for step in body if step.name in _STORES}
 
     def _successors(self, i: int) -> set[int]:
         step = self.instructions[i]
@@ -87,7 +96,8 @@ class Flow:
             loops[header] = max(end for at, end in loops.items() if header <= at <= loops[header])
         return loops
 
-    def _live(self, cells: frozenset[str]) -> list[frozenset[str]]:
+    def _live(self) -> list[frozenset[str]]:
+        cells = self.cells
         live = [cells] * len(self.instructions)
         changed = True
         while changed:
@@ -95,13 +105,22 @@ class Flow:
             for i in sorted(self.reachable, reverse=True):
                 step = self.instructions[i]
                 names = cells.union(*(live[j] for j in self.successors[i]))
-                if step.name == "LOAD_FAST":
+                if step.name in _LOADS:
                     names |= {step.value}
-                elif step.name == "STORE_FAST" and step.value not in cells:
+                elif step.name in _STORES and step.value not in cells:
                     names -= {step.value}
                 changed |= names != live[i]
                 live[i] = names
         return live
+
+
+def _nested(code: CodeType) -> list[CodeType]:
+    return [inner for inner in code.co_consts if isinstance(inner, CodeType)]
+
+
+def runs_at_once(code: CodeType) -> bool:
+    """Whether this is a comprehension that leaves no closure behind."""
+    return code.co_name in _COMPREHENSIONS and all(map(runs_at_once, _nested(code)))
 
 
 def _instructions(code: CodeType) -> list[Instruction]:
@@ -118,11 +137,34 @@ def _instructions(code: CodeType) -> list[Instruction]:
         elif name not in _NO_EFFECT:
             target = raw.argval if raw.opcode in dis.hasjrel else None
             steps.append(Instruction(name, raw.arg, raw.argval, raw.argrepr, line, target))
+    steps = [step._replace(target=positions.get(step.target)) for step in steps]
+    for i in reversed(range(len(steps))):
+        if steps[i].name == "LOAD_FAST_AND_CLEAR":
+            _separate_variable(steps, i)
     cells = code.co_cellvars + code.co_freevars
-    for i, step in enumerate(steps):
-        name = "LOAD_CLOSURE" if step.name == "LOAD_FAST" and step.value in cells else step.name
-        steps[i] = step._replace(name=name, target=positions.get(step.target))
-    return steps
+    return [
+        step._replace(name="LOAD_CLOSURE")
+        if step.name == "LOAD_FAST" and step.value in cells
+        else step
+        for step in steps
+    ]
+
+
+def _separate_variable(steps: list[Instruction], start: int) -> None:
+    """Rename an inlined comprehension's variable, which Python sets aside and later restores."""
+    name = steps[start].value
+    header = next(i for i in range(start, len(steps)) if steps[i].name == "FOR_ITER")
+    body = range(header, steps[header].target)
+    if any(steps[i].name == "STORE_DEREF" and steps[i].value == name for i in body):
+        return  # closures know it by its name
+    for i in body:
+        if "_FAST" in steps[i].name and steps[i].value == name:
+            steps[i] = steps[i]._replace(value=f"{name} {start}")
+    steps[start] = steps[start]._replace(name="SET_ASIDE")
+    for i in range(body.stop, len(steps)):
+        if steps[i].name == "STORE_FAST" and steps[i].value == name:
+            steps[i] = steps[i]._replace(name="RESTORE")
+            return
 
 
 flow_of = functools.lru_cache(maxsize=1024)(Flow)

@@ -2,27 +2,37 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
+import re
 import sys
+import sysconfig
 from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
 from mcframe.core.compiler import arrays, calls, ir, operators, scalars
 from mcframe.core.compiler.control import RETURNED, Control, Cursor
-from mcframe.core.compiler.flow import Instruction, flow_of
+from mcframe.core.compiler.flow import Instruction, flow_of, runs_at_once
 from mcframe.core.compiler.ir import Location, Unsupported, builder
 from mcframe.core.compiler.merge import UNBOUND
-from mcframe.core.compiler.values import Closure, Dict, List, Maybe, items_of
+from mcframe.core.compiler.values import Closure, Dict, List, Maybe, generator, items_of
 from mcframe.core.errors import PACKAGE_ROOT
 
 NULL = object()  # what the interpreter pushes beside a callable that has no `self`
-_CONSTRUCTS = {
-    "IMPORT_NAME": "an import inside a function",
-    "STORE_GLOBAL": "assigning to a global",
-    "BEFORE_WITH": "`with`",
-    "LOAD_SPECIAL": "`with`",
-    "BUILD_SET": "a set",
+MOST_DEPTH = 40  # of calls
+_SET_ASIDE = object()  # in place of a variable that a comprehension leaves alone
+_INSTALLED = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
+_CONSTRUCTS = {  # by a part of the instruction's name
+    "IMPORT": "an import inside a function",
+    "_GLOBAL": "assigning to a global",
+    "DELETE": "`del`",
+    "MATCH": "this pattern",
+    "GET_LEN": "this pattern",
+    "CLASS": "a class inside a function",
+    "SET": "a set",
+    "FORMAT": "formatting text",
+    "CONVERT": "formatting text",
 }
 
 
@@ -38,7 +48,7 @@ class Frame(Control):
     ) -> None:
         super().__init__(flow_of(code), variables)
         self.code, self.global_named, self.free_named = code, global_named, free_named
-        self.is_users = not code.co_filename.startswith(PACKAGE_ROOT)
+        self.is_users = _is_users(code.co_filename, builder().location)
         self.keywords: tuple[str, ...] = ()
         self.receiver = variables[code.co_varnames[0]] if code.co_argcount else None
         self.yielded: List | None = None
@@ -49,37 +59,47 @@ class Frame(Control):
     def result(self) -> Any:
         with ir.setting(location=builder().location, depth=builder().depth + 1):
             try:
-                if self.is_users:
-                    self._locate(self.flow.handler_line or self.code.co_firstlineno)
-                if self.flow.handler_line:
-                    raise Unsupported("`try` and `with` are not compiled")
-                if builder().depth > 40:
-                    raise Unsupported("recursion is not compiled")
+                self._check()
                 value = self.run()
+            except calls.ForeignRandomness:
+                raise
             except Unsupported as error:
                 error.location = error.location or builder().location
                 raise
-            except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-                problem = Unsupported(f"{type(error).__name__}: {error}")
+            except Exception as error:  # the interpreter will raise it too, or do better
+                problem = Unsupported(_in_plain_words(error))
                 problem.location = builder().location
                 raise problem from error
-        return value if self.yielded is None else self.yielded
+        return value if self.yielded is None else generator(self.yielded)
+
+    def _check(self) -> None:
+        self._locate(self.flow.handler_line or self.code.co_firstlineno)
+        if self.flow.handler_line:
+            raise Unsupported("`try` and `with` are not compiled")
+        if self.yielded is not None and self.code.co_name != "<genexpr>":
+            raise Unsupported("a function that yields is not compiled")
+        if self.code.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
+            raise Unsupported("`async` is not compiled")
+        if builder().depth > MOST_DEPTH:
+            raise Unsupported("recursion is not compiled")
 
     def _locate(self, line: int) -> None:
-        builder().location = Location(self.code.co_filename, line, self.code.co_qualname)
+        if self.is_users:
+            builder().location = Location(self.code.co_filename, line, self.code.co_qualname)
 
     def execute(self, step: Instruction) -> bool | None:
         builder().instruction = self.code, self.position
-        if self.is_users:
-            self._locate(step.line)
-        handler = getattr(self, step.name, None)
-        if handler is None:
-            construct = "formatting text" if "FORMAT" in step.name else _CONSTRUCTS.get(step.name)
-            raise Unsupported(f"{construct or step.name} is not compiled")
-        return handler(step)
+        self._locate(step.line)
+        return self._handler(step.name)(step)
+
+    def _handler(self, name: str) -> Callable[[Instruction], bool | None]:
+        if not hasattr(self, name):
+            known = (words for part, words in _CONSTRUCTS.items() if part in name)
+            raise Unsupported(f"{next(known, 'this syntax')} is not compiled")
+        return getattr(self, name)
 
     def push(self, value: Any) -> None:
-        self.stack.append(arrays.fresh(value))
+        self.stack.append(value)
 
     def pop(self, count: int) -> list[Any]:
         values = self.stack[len(self.stack) - count :]
@@ -92,10 +112,11 @@ class Frame(Control):
         if name in self.code.co_freevars:
             return self.free_named(name)
         value = self.variables.get(name, UNBOUND)
+        problem = f"{name.split()[0]!r} is used before it is assigned"
         if value is UNBOUND:
-            raise Unsupported(f"{name!r} is used before it is assigned")
+            raise Unsupported(problem)
         if isinstance(value, Maybe):
-            ir.guard(value.assigned, UnboundLocalError, f"{name!r} is used before it is assigned")
+            ir.guard(value.assigned, UnboundLocalError, problem)
             return value.value
         return value
 
@@ -104,7 +125,8 @@ class Frame(Control):
         self.push(float(step.value) if huge else step.value)
 
     def LOAD_COMMON_CONSTANT(self, step: Instruction) -> None:
-        self.push((AssertionError, NotImplementedError, tuple, all, any)[step.arg])
+        # Python compares `all` and `any` with these, to take a short cut that is no use here.
+        self.push(None)
 
     def LOAD_FAST(self, step: Instruction) -> None:
         self.push(self.named(step.value))
@@ -117,10 +139,20 @@ class Frame(Control):
     def LOAD_CLOSURE(self, step: Instruction) -> None:
         self.push(None)  # a Closure finds its variables in this frame
 
+    def SET_ASIDE(self, step: Instruction) -> None:
+        self.push(_SET_ASIDE)
+
     def STORE_FAST(self, step: Instruction) -> None:
+        if (value := self.stack.pop()) is not _SET_ASIDE:
+            self.variables[step.value] = value
+
+    RESTORE = STORE_FAST  # which liveness must not take for an assignment
+
+    def STORE_DEREF(self, step: Instruction) -> None:
         if step.value in self.code.co_freevars:
             raise Unsupported("assigning to a nonlocal is not compiled")
-        self.variables[step.value] = self.stack.pop()
+        ir.note_change()
+        self.STORE_FAST(step)
 
     def DELETE_FAST(self, step: Instruction) -> None:
         self.variables[step.value] = UNBOUND
@@ -182,22 +214,22 @@ class Frame(Control):
         self.push(scalars.invert(found) if step.arg else found)
 
     def UNARY_NEGATIVE(self, step: Instruction) -> None:
-        self.push(-self.stack.pop())
+        self.push(operators.unary("-", self.stack.pop()))
 
     def UNARY_POSITIVE(self, step: Instruction) -> None:
-        self.push(self.stack.pop() * 1)
+        self.push(operators.unary("+", self.stack.pop()))
 
     def UNARY_INVERT(self, step: Instruction) -> None:
-        self.push(arrays.elementwise(scalars.invert, self.stack.pop()))
+        self.push(operators.unary("~", self.stack.pop()))
+
+    def TO_BOOL(self, step: Instruction) -> None:
+        self.push(operators.truth(self.stack.pop()))
 
     def UNARY_NOT(self, step: Instruction) -> None:
         self.push(scalars.invert(operators.truth(self.stack.pop())))
 
     def CALL_INTRINSIC_1(self, step: Instruction) -> None:
-        handler = getattr(self, step.text.removeprefix("INTRINSIC_"), None)
-        if handler is None:
-            raise Unsupported(f"{step.text} is not compiled")
-        handler(step)
+        self._handler(step.text.removeprefix("INTRINSIC_"))(step)
 
     def BINARY_SUBSCR(self, step: Instruction) -> None:
         self.push(operators.get_item(*self.pop(2)))
@@ -250,7 +282,7 @@ class Frame(Control):
         self.stack[-step.arg][key] = value
 
     def DICT_UPDATE(self, step: Instruction) -> None:
-        for key, value in self.stack.pop().items():
+        for key, value in operators.as_dict(self.stack.pop()).items():
             self.stack[-step.arg][key] = value
 
     DICT_MERGE = DICT_UPDATE
@@ -293,6 +325,9 @@ class Frame(Control):
 
     def MAKE_FUNCTION(self, step: Instruction) -> None:
         closure = Closure(self.stack.pop(), self)
+        if runs_at_once(closure.code):  # its variables aren't kept alive beyond this point
+            closure.parent = copy.copy(self)
+            closure.parent.variables = dict(self.variables)
         for flag in (8, 4, 2, 1):
             if flag & (step.arg or 0):
                 closure.complete(flag, self.stack.pop())
@@ -359,3 +394,17 @@ class Frame(Control):
     def leave_loop(self, step: Instruction) -> None:
         self.stack = self.stack[:-1] if sys.version_info < (3, 12) else [*self.stack, None]
         self.go_to(step.target)
+
+
+def _is_users(file: str, caller: Location | None) -> bool:
+    """Whether messages should quote this file, rather than the line that called into it."""
+    if file.startswith(_INSTALLED) and caller and not caller.file.startswith(_INSTALLED):
+        return False
+    return not file.startswith(PACKAGE_ROOT)
+
+
+def _in_plain_words(error: Exception) -> str:
+    if isinstance(error, RecursionError):
+        return "something is nested too deeply"
+    text = re.sub(r"'([A-Z]\w+)'", lambda m: repr(ir.PLAIN_NAMES.get(m[1], m[1])), str(error))
+    return f"{type(error).__name__}: {text}"

@@ -62,7 +62,8 @@ def _absorb(window: list[_Footprint], late: _Footprint) -> bool:
             break
     else:
         return False
-    before, after = [], [window[i]]
+    before: list[_Footprint] = []
+    after = [window[i]]
     for between in window[i + 1 :]:
         (after if any(between.clashes(other) for other in after) else before).append(between)
     if any(late.clashes(other) for other in after[1:]):
@@ -78,7 +79,8 @@ def _absorb(window: list[_Footprint], late: _Footprint) -> bool:
 def _in_step(body: list[Any], index: Scalar, shared: set[Any]) -> bool:
     """Whether each turn of the loop touches one entry of each shared buffer, its own."""
     forms: dict[Any, Any] = {index: "index"}  # scalars that differ in every turn, as expressions
-    varying, places = {index}, {}
+    places: dict[Buffer, Any] = {}
+    varying = {index}
     for op in body:
         inside = [arg for arg in op.args if isinstance(arg, Scalar) and arg in varying]
         scaled = op.name == "mul" and any(type(arg) is int for arg in op.args)

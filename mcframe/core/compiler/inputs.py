@@ -11,27 +11,29 @@ import functools
 import operator
 import struct
 from collections.abc import Callable
-from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 import attrs
 import numpy as np
 
 from mcframe.core.compiler import arrays, ir, scalars
-from mcframe.core.compiler.ir import Buffer, Unsupported, builder
+from mcframe.core.compiler.ir import Buffer, builder
 from mcframe.core.compiler.scalars import Scalar
-from mcframe.core.compiler.values import Held, Items, List, Partial
-from mcframe.core.state import State
+from mcframe.core.compiler.values import BY_IDENTITY, Held, Items, List, Partial, is_constant
+from mcframe.core.state import FixedState, State
 
 Getter = Callable[[list[Any]], Any]
 LONGEST_UNPACKED = 16  # a longer list or tuple of numbers is passed as an array
 LIBRARIES = {"builtins", "math", "cmath", "operator", "_operator", "numpy", "scipy", "mcframe"}
 _DTYPES = {"f": float, "i": int, "u": int, "b": bool}
-_BY_IDENTITY = (type, ModuleType, BuiltinFunctionType, np.ufunc, type(np.sum))
+_HEAP_TYPE = 1 << 9  # the flag of a class that Python code made
 
 
 def package_of(value: Any) -> str:
     name = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
+    if name == "builtins" and isinstance(value, type) and value.__flags__ & _HEAP_TYPE:
+        return ""  # `exec` made it, in a namespace that has no name
     return name.partition(".")[0] if isinstance(name, str) else ""
 
 
@@ -49,29 +51,34 @@ def kind_of(value: Any) -> Any:
         return cls, value.dtype.kind, value.ndim
     if cls is FunctionType:
         return value if _is_library_function(value) else value.__code__
+    if isinstance(value, BY_IDENTITY):
+        return "itself", value
     if isinstance(value, bool | np.bool_ | str | np.dtype | slice | range):
         return cls, value
     if isinstance(value, int | np.integer):
         return int if abs(int(value)) < 2**63 else float
-    if isinstance(value, np.floating):
+    if isinstance(value, float | np.floating):
         return float
-    if isinstance(value, _BY_IDENTITY):
-        return "itself", value
-    if isinstance(value, tuple | list):
+    if _is_sequence(value):
         return cls, "numbers" if _is_long_run_of_numbers(value) else len(value)
     if isinstance(value, State):
         return cls, value.layout
-    return (cls, *value) if isinstance(value, dict) else (cls,)
+    return (cls, *value) if cls is dict else cls
+
+
+def _is_sequence(value: Any) -> bool:
+    return type(value) in (tuple, list) or (isinstance(value, tuple) and hasattr(value, "_fields"))
 
 
 def _is_long_run_of_numbers(value: Any) -> bool:
-    return len(value) > LONGEST_UNPACKED and all(
-        isinstance(v, int | float | np.number) for v in value
-    )
+    if len(value) <= LONGEST_UNPACKED or hasattr(value, "_fields"):
+        return False
+    return all(issubclass(cls, int | float | np.number) for cls in set(map(type, value)))
 
 
 def _packed(array: np.ndarray) -> np.ndarray:
-    return np.require(array, _DTYPES[array.dtype.kind], ("C", "A"))
+    packed = np.asarray(array, _DTYPES[array.dtype.kind], "C")
+    return packed if packed.flags.aligned else packed.copy()
 
 
 def _extremes(array: np.ndarray) -> tuple[int, int]:
@@ -93,10 +100,10 @@ class Recipe:
         try:
             for parent, getter, kind in self.reads:
                 value = getter(values[parent])
-                if kind is not None and kind_of(value) != kind:
+                if not (kind is None or kind is type(value) is not int or kind_of(value) == kind):
                     return None
                 values.append(value)
-        except (AttributeError, LookupError, ValueError, Unsupported):  # it is no longer there
+        except Exception:  # it is no longer there, or the user's code fails to give it
             return None
         if any(getter(values) != seen for getter, seen in self.observations):
             return None
@@ -111,6 +118,7 @@ class Inputs:
         self.values: list[Any] = [args]
         self.data: dict[Buffer, tuple[int, arrays.Array]] = {}  # read-only arrays, with their slots
         self._lifted: dict[Any, Any] = {}
+        self._facts: dict[Any, Any] = {}
         self._fixed_lengths = {0, 1}
         self._lengths: list[tuple[Getter, Scalar]] = []
 
@@ -146,11 +154,15 @@ class Inputs:
         self.values.append(value)
         return len(self.values) - 1
 
-    def observe(self, getter: Getter) -> Any:
-        """A fact about the inputs. The program then serves only inputs that share it."""
-        seen = getter(self.values)
-        self.recipe.observations.append((getter, seen))
-        return seen
+    def observe(self, getter: Getter, key: Any = None) -> Any:
+        """A fact about the inputs. The program then serves only inputs that share it.
+
+        A `key` names the fact, so that it is checked only once.
+        """
+        if key is None or key not in self._facts:
+            self._facts[key] = getter(self.values)
+            self.recipe.observations.append((getter, self._facts[key]))
+        return self._facts[key]
 
     def word(self, getter: Getter, result: Any) -> Any:
         """Pass a number, or the address of a buffer, to the program."""
@@ -193,9 +205,7 @@ class Inputs:
             return self._integer(lambda values: int(values[slot]))
         if isinstance(value, np.bool_):
             return bool(value)
-        if kind is value or value is None or value is ...:
-            return value
-        if isinstance(value, (bool, str, np.dtype, slice, *_BY_IDENTITY)):
+        if kind is value or is_constant(value) or isinstance(value, slice):
             return value
         if isinstance(value, range):
             return Items(len(value), lambda i: value.start + i * value.step)
@@ -205,13 +215,13 @@ class Inputs:
             return arrays.as_operand(array)
         if isinstance(value, State):
             return self._state(slot)
-        if isinstance(value, tuple | list):
+        if _is_sequence(value):
             return self._sequence(slot, kind[1])
         if type(value) is dict:
             return {key: self._item(slot, key) for key in value}
         if isinstance(value, MethodType):
             return Partial(self.attribute(slot, "__func__"), (self.attribute(slot, "__self__"),))
-        if isinstance(value, functools.partial):
+        if type(value) is functools.partial:
             return Partial(*(self.attribute(slot, name) for name in ("func", "args", "keywords")))
         if package_of(type(value)) == "numba" and hasattr(value, "py_func"):
             return self.attribute(slot, "py_func")
@@ -225,10 +235,10 @@ class Inputs:
         items = [self._item(slot, i) for i in range(length)]
         if isinstance(value, list):
             return List.frozen(items)
-        return value._make(items) if hasattr(value, "_make") else tuple(items)
+        return tuple.__new__(type(value), items)
 
-    def _array(self, slot: int, writable: bool = False, free_axes: int = 0) -> arrays.Array:
-        array = self.values[slot]
+    def _array(self, slot: int, state: State | None = None, free_axes: int = 0) -> arrays.Array:
+        array, writable = self.values[slot], state is not None
         buffer = Buffer(_DTYPES[array.dtype.kind], is_input=True, writable=writable)
         if buffer.dtype is int and not writable:
             buffer.span = lambda values: _extremes(values[slot])
@@ -240,6 +250,8 @@ class Inputs:
 
             if axis < free_axes:
                 return self.word(getter, Scalar(int, True))
+            if isinstance(state, FixedState):
+                return self.observe(getter)
             if writable and array.shape[axis] <= scalars.UNROLLED:
                 self._fixed_lengths.add(array.shape[axis])
             elif writable:
@@ -253,7 +265,7 @@ class Inputs:
         state = self.values[slot]
         leaves = self.record(slot, State.leaves, checked=False)
         lifted = (
-            self._array(self.record(leaves, operator.itemgetter(i), False), True, free_axes)
+            self._array(self.record(leaves, operator.itemgetter(i), False), state, free_axes)
             for i, free_axes in enumerate(state.free_axes())
         )
         return state.map(lambda _: next(lifted))

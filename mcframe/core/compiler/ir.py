@@ -17,7 +17,13 @@ if TYPE_CHECKING:
     from mcframe.core.compiler.inputs import Inputs
 
 FOREVER = 2**63 - 1
-_serial_numbers = itertools.count()
+PLAIN_NAMES = {
+    **dict.fromkeys(("Scalar", "int", "float", "bool"), "number"),
+    **dict.fromkeys(("Partial", "Closure"), "function"),
+    **{"Array": "array", "List": "list", "Dict": "dict", "Held": "object"},
+    **{"Items": "sequence", "OneShot": "iterator"},
+}
+next_serial = itertools.count().__next__  # tells which of two buffers is the older
 
 
 class Location(NamedTuple):
@@ -32,12 +38,21 @@ class Unsupported(Exception):
     location: Location | None = None
 
 
+def kind_name(value: Any) -> str:
+    """What the user would call a staged value, for messages."""
+    name = type(value).__name__
+    if name == "Held":
+        name = type(value.value).__name__
+    name = PLAIN_NAMES.get(name, name)
+    return "None" if value is None else f"{'an' if name[0] in 'aeiouAEIO' else 'a'} {name}"
+
+
 @attrs.define(eq=False)
 class Buffer:
     """Flat memory that overlaps no other buffer.
 
-    Where control flow joins, arrays are copied though Python would share them. `origins`
-    remembers that, so that a write through one name makes the others `stale`.
+    Where control flow joins, arrays are copied though Python would share them. A copy and its
+    originals are each other's `aliases`, and a write to a buffer makes its aliases stale.
     """
 
     dtype: type
@@ -45,10 +60,9 @@ class Buffer:
     is_input: bool = False
     writable: bool = True
     span: Any = None  # of the entries, as for a Scalar
-    origins: frozenset[Buffer] = frozenset()
-    stale: bool = False
+    aliases: set[Buffer] = attrs.field(factory=set, repr=False)
     writes: int = 0
-    serial: int = attrs.field(factory=lambda: next(_serial_numbers))
+    serial: int = attrs.Factory(next_serial)
 
 
 class Label:
@@ -107,8 +121,9 @@ class Builder:
     prologue: list[Statement] = attrs.Factory(list)  # all that depends on the inputs alone
     body: list[Statement] = attrs.Factory(list)
     invariants: dict[Any, Any] = attrs.Factory(dict)
-    copies: list[Buffer] = attrs.Factory(list)  # the buffers that have origins
-    stale: list[Buffer] = attrs.Factory(list)
+    hoists_loads: bool = True  # whether entries of inputs may be read in the prologue
+    stale: frozenset[Buffer] = frozenset()  # on this path, Python may hold something else there
+    generators: list[Buffer] = attrs.Factory(list)  # a token for each, to mark it as stale
     failures: list[Failure] = attrs.Factory(list)
     handler: Label | None = None  # where a failed guard goes
     callbacks: list[Callable[..., None]] = attrs.Factory(list)
@@ -170,6 +185,12 @@ def guard(condition: Any, error: type[Exception], message: str) -> None:
         program = builder()
         program.failures.append(Failure(error, message, program.location))
         emit("guard", condition, len(program.failures), program.handler)
+
+
+def note_change(age: int = -1) -> None:
+    """Generators run early, so those that may have read what is now changed become stale."""
+    program = builder()
+    program.stale |= {token for token in program.generators if token.serial > age}
 
 
 def walk(body: list[Statement]) -> Iterator[Statement]:

@@ -3,17 +3,26 @@
 from __future__ import annotations
 
 import functools
-import operator
 from typing import Any
 
 import numpy as np
 
-from mcframe.core.compiler import arrays, scalars
+from mcframe.core.compiler import arrays, ir, merge, scalars
 from mcframe.core.compiler.arrays import Array, elementwise
-from mcframe.core.compiler.ir import Unsupported
+from mcframe.core.compiler.ir import Unsupported, kind_name
 from mcframe.core.compiler.scalars import Scalar, is_number
 from mcframe.core.compiler.table import implementation_of
-from mcframe.core.compiler.values import Dict, Held, Items, List, constant_key, items_of
+from mcframe.core.compiler.values import (
+    LONGEST_LIST,
+    Dict,
+    Held,
+    Items,
+    List,
+    OneShot,
+    constant_key,
+    is_constant,
+    items_of,
+)
 from mcframe.core.state import State
 
 _NAMES = {
@@ -23,27 +32,70 @@ _NAMES = {
 }
 _ON_NUMBERS = {symbol: scalars.BINARY[name] for symbol, name in _NAMES.items()}
 _ON_NUMBERS |= {"==": scalars.equal, "!=": scalars.not_equal}
+_UNARY = {"-": scalars.negative, "+": lambda a: a * 1, "~": scalars.invert}
+
+
+def unary(symbol: str, a: Any) -> Any:
+    if not _is_numeric(a):
+        raise Unsupported(f"{symbol} on {kind_name(a)} is not compiled")
+    return elementwise(_UNARY[symbol], a)
 
 
 def binary(symbol: str, a: Any, b: Any) -> Any:
+    if any(_has_own_operators(value) for value in (a, b)):
+        raise _not_compiled(symbol, a, b)
     if symbol == "@":
         return implementation_of(np.matmul)(a, b)
-    numeric = [is_number(value) or isinstance(value, Array) for value in (a, b)]
-    if symbol in ("==", "!=") and not all(numeric) and Array not in (type(a), type(b)):
+    if is_number(a) and is_number(b):
+        return _on_numbers(symbol, a, b)
+    if isinstance(a, Array) or isinstance(b, Array):
+        return elementwise(_ON_NUMBERS[symbol], a, b)
+    if symbol in ("==", "!="):
         return _equal(a, b) if symbol == "==" else scalars.invert(_equal(a, b))
-    if symbol == "+" and not any(numeric) and type(a) is type(b) is not Held:
-        return List.joined(a, b) if isinstance(a, List) else operator.add(a, b)
-    if symbol == "*" and numeric.count(True) == 1:
-        count, sequence = (a, b) if numeric[0] else (b, a)
-        if is_number(count) and scalars.dtype_of(count) is int:
-            return _repeated(sequence, count)
-    if not any(numeric):
-        raise Unsupported(f"{symbol} between {type(a).__name__} and {type(b).__name__}")
-    return elementwise(_ON_NUMBERS[symbol], a, b)
+    if symbol == "+" and isinstance(a, List) and isinstance(b, List):
+        return List.joined(a, b)
+    if symbol == "+" and any(isinstance(a, c) and isinstance(b, c) for c in (tuple, str)):
+        return a + b
+    count, other = (a, b) if is_number(a) else (b, a)
+    if not is_number(count):
+        raise _not_compiled(symbol, a, b)
+    if symbol == "*" and scalars.dtype_of(count) is not float:
+        return _repeated(other, scalars.cast(count, int))
+    return elementwise(_ON_NUMBERS[symbol], a, b)  # as NumPy's scalars treat a sequence
+
+
+def _is_numeric(value: Any) -> bool:
+    return is_number(value) or isinstance(value, Array)
+
+
+def _has_own_operators(value: Any) -> bool:
+    if not isinstance(value, tuple):
+        return isinstance(value, Held)
+    return any(
+        f"__{side}{name}__" in vars(cls)
+        for cls in type(value).__mro__[:-2]
+        for name in (*scalars.BINARY, "matmul", "eq")
+        for side in ("", "r")
+    )
+
+
+def _not_compiled(symbol: str, a: Any, b: Any) -> Unsupported:
+    return Unsupported(f"{symbol} between {kind_name(a)} and {kind_name(b)} is not compiled")
+
+
+def _on_numbers(symbol: str, a: Any, b: Any) -> Any:
+    if arrays.common_dtype(a, b) is bool and Scalar in (type(a), type(b)):
+        if symbol == "+":
+            raise Unsupported("True + True is 2 in Python but True in NumPy; put one in int()")
+        symbol = "&" if symbol == "*" else symbol
+    return _ON_NUMBERS[symbol](a, b)
 
 
 def in_place(symbol: str, a: Any, b: Any) -> Any:
-    if isinstance(a, List) and symbol == "+":
+    if isinstance(a, List):
+        if symbol != "+" or _is_numeric(b):
+            raise _not_compiled(f"{symbol}=", a, b)
+        ir.note_change()
         a.extend(b)
         return a
     result = binary(symbol, a, b)
@@ -60,19 +112,23 @@ def _equal(a: Any, b: Any) -> Any:
         return scalars.equal(a, b)
     if isinstance(a, tuple) and isinstance(b, tuple):
         return functools.reduce(scalars.bit_and, map(_equal, a, b), len(a) == len(b))
-    if any(isinstance(value, Held | List | Items | Array | dict) for value in (a, b)):
-        raise Unsupported("== on these objects is not compiled")
-    return a == b
+    if a is None or b is None:
+        if not isinstance(a, Held | Array) and not isinstance(b, Held | Array):
+            return a is b
+    elif all(is_constant(value) or isinstance(value, Scalar) for value in (a, b)):
+        return a == b
+    raise _not_compiled("==", a, b)
 
 
 def _repeated(sequence: Any, count: Any) -> Any:
     if isinstance(sequence, tuple):
         return sequence * count
     if not isinstance(sequence, List):
-        raise Unsupported(f"* on a {type(sequence).__name__} is not compiled")
+        raise Unsupported(f"* on {kind_name(sequence)} is not compiled")
     items, count = items_of(sequence), arrays.range_length(0, count, 1)
-    if not isinstance(count, Scalar):
-        return List(tuple(items) * count)
+    numbers = not items.mixed or all(map(is_number, items))
+    if not numbers or (not isinstance(count, Scalar) and count <= LONGEST_LIST and items.mixed):
+        return List(tuple(items) * scalars.specialise(count))
     table = items.as_array()
     return List(Items(count * items.length, lambda i: table[i % items.length]))
 
@@ -84,11 +140,13 @@ def truth(value: Any) -> Any:
         if value.size != 1:
             raise Unsupported("the truth of an array is ambiguous")
         return truth(value.at(*[0] * value.ndim))
+    if isinstance(value, OneShot):
+        return True
     if isinstance(value, List | Items):
         return scalars.greater(items_of(value).length, 0)
     if isinstance(value, Held):
         if hasattr(value.value, "__bool__") or hasattr(value.value, "__len__"):
-            raise Unsupported(f"the truth of a {type(value.value).__name__} is not compiled")
+            raise Unsupported(f"the truth of {kind_name(value)} is not compiled")
         return True
     return bool(value)
 
@@ -96,7 +154,7 @@ def truth(value: Any) -> Any:
 def identical(a: Any, b: Any) -> bool:
     if a is None or b is None:
         return a is b
-    if any(isinstance(value, Held | Scalar | Array) for value in (a, b)) and a is not b:
+    if a is not b and not (is_constant(a) and is_constant(b)):
         raise Unsupported("`is` compiles only with None and with constants")
     return a is b
 
@@ -104,34 +162,47 @@ def identical(a: Any, b: Any) -> bool:
 def contains(container: Any, value: Any) -> Any:
     if isinstance(container, dict | str):
         return constant_key(value) in container
-    matches = (_equal(item, value) for item in items_of(container))
-    return functools.reduce(scalars.bit_or, matches, False)
+    items = items_of(container)
+    if items.mixed:
+        return functools.reduce(scalars.bit_or, (_equal(item, value) for item in items), False)
+    found = scalars.Variable(False)
+    for i in scalars.loop(items.length):
+        found.value |= _equal(items.item(i), value)
+    return found.value
 
 
 def get_item(container: Any, key: Any) -> Any:
     if isinstance(container, List):
         part = get_item(container.contents(), key)
         return List(part) if isinstance(key, slice) else part
-    if isinstance(container, Items):
-        if is_number(key) and not container.mixed:
-            return container.item(arrays.checked_index(key, container.length))
-        container = tuple(container) if container.mixed else container.as_array()
+    if isinstance(container, Items) and not isinstance(container, OneShot):
+        if container.mixed:
+            return get_item(tuple(container), key)
+        if isinstance(key, slice):
+            return items_of(container.as_array()[key])
+        return container.item(arrays.checked_index(key, container.length))
     if isinstance(container, tuple) and isinstance(key, Scalar):
-        numbers = all(map(is_number, container))
-        if numbers or scalars.known_value(key) is None:
+        key = scalars.cast(key, int) if key.dtype is bool else key
+        if container and all(map(is_number, container)):
             return arrays.as_array(container)[key]
+        if scalars.known_value(key) is None:
+            return merge.chosen(arrays.checked_index(key, len(container)), container)
     if isinstance(container, dict):
         return container[constant_key(key)]
     if not isinstance(container, Array | State | tuple | str):
-        raise Unsupported(f"indexing a {_type_name(container)} is not compiled")
+        raise Unsupported(f"indexing {kind_name(container)} is not compiled")
     return container[key]
 
 
 def set_item(container: Any, key: Any, value: Any) -> None:
     if not isinstance(container, Array | State | List | Dict):
-        raise Unsupported(f"it changes a {_type_name(container)} that it did not make")
+        raise Unsupported(f"it changes {kind_name(container)} that it did not make")
+    if isinstance(container, List | Dict):
+        ir.note_change()
     container[key] = value
 
 
-def _type_name(value: Any) -> str:
-    return type(value.value if isinstance(value, Held) else value).__name__
+def as_dict(value: Any) -> dict[Any, Any]:
+    if not isinstance(value, dict):
+        raise Unsupported(f"** on {kind_name(value)} is not compiled")
+    return value

@@ -9,12 +9,14 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import attrs
 import numpy as np
 
 from mcframe.core.compiler import ir
 from mcframe.core.compiler.ir import Buffer, Op, Unsupported, builder
 
 UNROLLED = 8  # loops of a fixed length up to this one are written out
+_DEAREST_SPAN = 100  # operations; spans are worked out again before every run
 Span = Callable[[list[Any]], tuple[int, int]]
 
 
@@ -48,7 +50,7 @@ def dtype_of(value: Any) -> type:
     for dtype in (bool, int, float):
         if isinstance(value, dtype):
             return dtype
-    raise Unsupported(f"a number is needed, not a {type(value).__name__}")
+    raise Unsupported(f"a number is needed, not {ir.kind_name(value)}")
 
 
 def widest(*dtypes: type) -> type:
@@ -77,8 +79,10 @@ def key_of(name: str, args: tuple[Any, ...]) -> tuple[Any, ...]:
 
 def cast(value: Any, dtype: type) -> Any:
     source = dtype_of(value)
-    if source is dtype or not isinstance(value, Scalar):
-        return value if source is dtype else dtype(value)
+    if not isinstance(value, Scalar):
+        return dtype(value)
+    if source is dtype:
+        return value
     if dtype is bool:
         return not_equal(value, 0)
     return operation(f"to_{dtype.__name__}", dtype, value)
@@ -101,13 +105,21 @@ def _combined_span(combine: Callable[[int, int], int], a: Any, b: Any) -> Span |
     left, right = span_of(a), span_of(b)
     if left is None or right is None or dtype_of(a) is not int:
         return None
+    cost = 1 + getattr(left, "cost", 0) + getattr(right, "cost", 0)
+    return _Corners(combine, left, right, cost) if cost <= _DEAREST_SPAN else None
 
-    def span(values: list[Any]) -> tuple[int, int]:
-        rights = right(values)
-        corners = [combine(p, q) for p in left(values) for q in rights]
+
+@attrs.frozen
+class _Corners:
+    combine: Callable[[int, int], int]
+    left: Span
+    right: Span
+    cost: int
+
+    def __call__(self, values: list[Any]) -> tuple[int, int]:
+        combine, (a, b), (c, d) = self.combine, self.left(values), self.right(values)
+        corners = combine(a, c), combine(a, d), combine(b, c), combine(b, d)
         return min(corners), max(corners)
-
-    return span
 
 
 def proved(relation: Callable[[int, int], bool], a: Any, b: Any) -> bool:
@@ -115,13 +127,16 @@ def proved(relation: Callable[[int, int], bool], a: Any, b: Any) -> bool:
     if not isinstance(a, Scalar) and not isinstance(b, Scalar):
         return relation(a, b)
     span = _combined_span(relation, a, b)
-    return span is not None and builder().inputs.observe(lambda values: span(values)[0])
+    if span is None:
+        return False
+    key = relation, *(value.span if isinstance(value, Scalar) else value for value in (a, b))
+    return builder().inputs.observe(lambda values: span(values)[0], key)
 
 
 def known_value(value: Any) -> Callable[[list[Any]], int] | None:
     """How to get an integer from the inputs, if they determine it."""
     span = span_of(value) if is_invariant(value) else None
-    if span is None or not builder().inputs.observe(lambda values: len(set(span(values))) == 1):
+    if span is None or not builder().inputs.observe(lambda v: operator.eq(*span(v)), span):
         return None
     return lambda values: span(values)[0]
 
@@ -179,18 +194,39 @@ def divide_with_remainder(a: Any, b: Any) -> tuple[Any, Any]:
     if not isinstance(a, Scalar) and not isinstance(b, Scalar):
         return divmod(a, b)
     if dtype_of(a) is int:
-        if not proved(operator.lt, 0, b):
-            ir.guard(not_equal(b, 0), ZeroDivisionError, "integer division by zero")
-        positive = not isinstance(b, Scalar) and b > 0
-        span = _combined_span(operator.floordiv, a, b) if positive else None
-        whole = operation("floordiv", int, a, b, span=span)
-        rest = operation(
-            "sub", int, a, whole * b, span=(lambda _: (0, b - 1)) if positive else None
-        )
-        return whole, rest
+        return _divide_integers(a, b)
     rest = operation("fmod", float, a, b)
-    rest = select(not_equal(rest, 0) & not_equal(less(rest, 0), less(b, 0)), rest + b, rest)
-    return operation("rint", float, (a - rest) / b), operation("copysign", float, rest, b)
+    whole = operation("rint", float, (a - rest) / b)
+    wrong_side = not_equal(rest, 0) & not_equal(less(rest, 0), less(b, 0))
+    whole, rest = select(wrong_side, subtract(whole, 1), whole), select(wrong_side, rest + b, rest)
+    return select(equal(b, 0), a / b, whole), operation("copysign", float, rest, b)
+
+
+def _divide_integers(a: Any, b: Any) -> tuple[Scalar, Scalar]:
+    whole_span = rest_span = None
+    if proved(operator.lt, 0, b):
+        whole_span = _combined_span(operator.floordiv, a, b)
+        known = is_invariant(a) and is_invariant(b) and known_value(a) and known_value(b)
+        rest_span = _combined_span(operator.mod, a, b) if known else _span_below(b)
+    else:
+        ir.guard(not_equal(b, 0), ZeroDivisionError, "integer division by zero")
+    whole = operation("floordiv", int, a, b, span=whole_span)
+    return whole, operation("sub", int, a, whole * b, span=rest_span)
+
+
+def _span_below(count: Any) -> Span | None:
+    """Of the integers in `range(count)`."""
+    span = span_of(count)
+    return None if span is None else _Below(span, 1 + getattr(span, "cost", 0))
+
+
+@attrs.frozen
+class _Below:
+    count_span: Span
+    cost: int
+
+    def __call__(self, values: list[Any]) -> tuple[int, int]:
+        return 0, max(self.count_span(values)[1] - 1, 0)
 
 
 def power(a: Any, b: Any) -> Any:
@@ -222,7 +258,7 @@ def negative(a: Any) -> Any:
 def absolute(a: Any) -> Any:
     if not isinstance(a, Scalar):
         return abs(a)
-    return operation("fabs", float, a) if a.dtype is float else larger(a, -a)
+    return operation("fabs", float, a) if a.dtype is float else larger(a, negative(a))
 
 
 def _comparison(name: str, fold: Callable[..., bool]) -> Callable[[Any, Any], Any]:
@@ -288,8 +324,9 @@ BINARY: dict[str, Callable[[Any, Any], Any]] = {
     "and": bit_and,
     "or": bit_or,
     "xor": bit_xor,
-    "lshift": shift_left,
-    "rshift": shift_right,
+    # The machine takes a count modulo 64.
+    "lshift": lambda a, b: select(less(b, 64), shift_left(a, b), 0),
+    "rshift": lambda a, b: shift_right(a, smaller(b, 63)),
     "lt": less,
     "le": less_equal,
     "gt": greater,
@@ -314,9 +351,12 @@ define_operators(Scalar, lambda f, *args: f(*args) if all(map(is_number, args)) 
 
 
 def load(buffer: Buffer, offset: Any = 0) -> Any:
-    if buffer.is_input and not buffer.writable:
+    program = builder()
+    if buffer in program.stale:
+        raise Unsupported("this array may have been changed under another name; use .copy()")
+    if buffer.is_input and not buffer.writable and program.hoists_loads:
         return operation("load", buffer.dtype, buffer, offset, span=buffer.span)
-    return ir.emit("load", buffer, offset, result=Scalar(buffer.dtype))
+    return ir.emit("load", buffer, offset, result=Scalar(buffer.dtype, span=buffer.span))
 
 
 def store(buffer: Buffer, offset: Any, value: Any) -> None:
@@ -340,10 +380,7 @@ class Variable:
 
 
 def loop_index(count: Any) -> Scalar:
-    span = span_of(count)
-    if span is None or count == ir.FOREVER:
-        return Scalar(int)
-    return Scalar(int, span=lambda values: (0, max(span(values)[1] - 1, 0)))
+    return Scalar(int, span=None if count == ir.FOREVER else _span_below(count))
 
 
 def loop(count: Any) -> Iterator[Any]:

@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from types import CodeType
+from enum import Enum
+from types import BuiltinFunctionType, CodeType, ModuleType
 from typing import Any
 
 import attrs
+import numpy as np
 
 from mcframe.core.compiler import arrays, ir, scalars
 from mcframe.core.compiler.arrays import Array
 from mcframe.core.compiler.ir import Buffer, Unsupported, builder
 from mcframe.core.compiler.scalars import Scalar
+
+LONGEST_LIST = 64  # a longer run of numbers goes into a buffer
+BY_IDENTITY = (Enum, type, ModuleType, BuiltinFunctionType, np.ufunc, type(np.sum))
+_CONSTANTS = (int, float, str, np.dtype, *BY_IDENTITY)
 
 
 class Restage(BaseException):
@@ -77,24 +83,58 @@ class Items:
         return arrays.tabulate((self.length,), self.item)
 
 
+@attrs.frozen(eq=False)
+class OneShot(Items):
+    """An iterator, such as a `zip`. Python would find it empty the second time."""
+
+    unused_in: list[object] = attrs.Factory(lambda: [builder().region])
+
+    @classmethod
+    def of(cls, items: Items) -> OneShot:
+        return cls(items.length, items.item, items.mixed)
+
+    def use(self) -> Items:
+        if not self.unused_in or self.unused_in.pop() is not builder().region:
+            raise Unsupported("an iterator is used again, or in a branch or a loop; make it a list")
+        return Items(self.length, self.item, self.mixed)
+
+
+def generator(yielded: List) -> OneShot:
+    """A generator that has been run to its end at once."""
+    token = Buffer(bool)
+    builder().generators.append(token)
+    problem = "something is changed before a generator has ended; make the generator a list"
+    return OneShot.of(_watched(items_of(yielded.contents()), token, problem))
+
+
+def _watched(items: Items, token: Buffer, problem: str) -> Items:
+    def item(i: Any) -> Any:
+        if token in builder().stale:
+            raise Unsupported(problem)
+        return items.item(i)
+
+    return Items(items.length, item, items.mixed)
+
+
 def items_of(value: Any) -> Items:
     if isinstance(value, List):
-        value = value.contents()
+        return value.iterated()
     if isinstance(value, Items):
-        return value
-    if isinstance(value, Array):
-        return Items(value.shape[0], arrays.fresh(value).row)
+        return value.use() if isinstance(value, OneShot) else value
+    if isinstance(value, Array) and value.ndim:
+        return Items(value.shape[0], value.row)
     if isinstance(value, tuple | list | dict | str | frozenset):
         items = tuple(value)
         return Items(len(items), items.__getitem__, mixed=True)
-    raise Unsupported(f"iterating over a {type(value).__name__} is not compiled")
+    raise Unsupported(f"iterating over {ir.kind_name(value)} is not compiled")
 
 
 class Dict(dict[Any, Any]):
     """A dict made in staged code. Its keys are constants."""
 
-    def __init__(self, *args: Any) -> None:
-        super().__init__(*args)
+    def __init__(self, pairs: Any = ()) -> None:
+        pairs = pairs.items() if isinstance(pairs, dict) else pairs
+        super().__init__((constant_key(key), value) for key, value in pairs)
         self.region = builder().region
 
     def __setitem__(self, key: Any, value: Any) -> None:
@@ -106,7 +146,22 @@ class Dict(dict[Any, Any]):
 def constant_key(key: Any) -> Any:
     if isinstance(key, tuple):
         return tuple(map(constant_key, key))
-    return scalars.specialise(key) if isinstance(key, Scalar) else key
+    if isinstance(key, Scalar):
+        return scalars.specialise(key)
+    if not is_constant(key):
+        raise Unsupported(f"{ir.kind_name(key)} as a key is not compiled")
+    return key
+
+
+def is_constant(value: Any) -> bool:
+    """Whether a staged value is the very object that Python would have."""
+    return value is None or value is ... or isinstance(value, _CONSTANTS)
+
+
+def may_hold_closure(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return any(map(may_hold_closure, value))
+    return not (isinstance(value, Scalar | Array) or is_constant(value))
 
 
 class List:
@@ -122,6 +177,7 @@ class List:
         self.birthplace, self.region = birthplace, program.region
         self.items: list[Any] = []
         self.buffer: Buffer | None = None
+        self.readers: list[Buffer] = []  # a token for each iteration over the list
         if birthplace in program.growable:
             self.buffer, self.length = Buffer(program.growable[birthplace]), scalars.Variable(0)
         self.extend(items)
@@ -144,6 +200,7 @@ class List:
 
     def append(self, value: Any) -> None:
         self._prepare_for(value)
+        builder().stale |= set(self.readers)
         if self.buffer is None:
             self.items.append(value)
             return
@@ -154,7 +211,7 @@ class List:
 
     def extend(self, values: Any) -> None:
         source = items_of(values)
-        if source.mixed or not isinstance(source.length, Scalar):
+        if source.mixed or not (isinstance(source.length, Scalar) or source.length > LONGEST_LIST):
             for value in source:
                 self.append(value)
             return
@@ -163,6 +220,8 @@ class List:
                 self.append(source.item(i))
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        if not scalars.is_number(key):
+            raise Unsupported("assigning to a slice of a list is not compiled")
         with ir.setting(region=object() if isinstance(key, Scalar) else builder().region):
             self._prepare_for(value)
         (self.items if self.buffer is None else self.contents())[key] = value
@@ -172,8 +231,15 @@ class List:
             return tuple(self.items)
         return arrays.contiguous(self.buffer, (self.length.value,))
 
+    def iterated(self) -> Items:
+        self.readers.append(Buffer(bool))
+        live = Items(len(self.items), self.items.__getitem__, mixed=True)
+        items = live if self.buffer is None else items_of(self.contents())
+        return _watched(items, self.readers[-1], "a list grows while it is being read")
+
     def as_array(self) -> Array:
-        return arrays.as_array(self.contents())
+        array = arrays.as_array(self.contents())
+        return array if self.buffer is None else array.copy()
 
     @classmethod
     def frozen(cls, items: Any) -> List:
