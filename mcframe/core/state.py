@@ -69,6 +69,12 @@ class State:
     def repeat(self, count: int) -> Self:
         return self.map(lambda leaf: leaf[None].repeat(count, 0), lose_axes=-1)
 
+    def empty_batch(self, *counts: int) -> Self:
+        return self.map(lambda leaf: np.empty((*counts, *leaf.shape), leaf.dtype), -len(counts))
+
+    def as_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self._fields}
+
     def map(self, function: Callable[[Any], Any], lose_axes: int = 0) -> Self:
         def mapped(field: Any) -> Any:
             if isinstance(field, tuple):
@@ -102,6 +108,10 @@ class State:
             else (name, part.dtype.char, part.ndim, owner._free_axes)
             for owner, name, part in self._walk()
         ]
+
+
+class FixedState(State):
+    """A state whose lengths are all compiled in. In any other, only short ones are."""
 
 
 def _holds_floats(value: Any) -> bool:

@@ -54,7 +54,7 @@ def toolchain() -> str:
     import llvmlite
     import numba
 
-    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
     options = numba.config.OPT, numba.config.LOOP_VECTORIZE, numba.config.SLP_VECTORIZE
     versions = numba.__version__, llvmlite.__version__, sys.platform
     return repr(

@@ -1,0 +1,157 @@
+"""Users' objects, with their fields in the form that the mathematics expects."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import functools
+import inspect
+from abc import ABC
+from collections.abc import Callable, Iterator
+from types import CodeType
+from typing import Any, TypeVar
+
+import attrs
+import numpy as np
+
+T = TypeVar("T")
+Path = tuple[Any, ...]  # of field names and positions
+_PANDAS_ONLY = {"values", "to_numpy", "iloc", "loc", "index", "columns"}
+
+
+class Component(ABC):  # noqa: B024 - its subclasses have the abstract methods
+    """Base of what users subclass. A component is a value: a run never changes it."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        fields = ", ".join(f"{name}={value!r}" for name, value in _fields(self).items())
+        return f"{type(self).__name__}({fields})"
+
+
+def defined_later(cls: type, name: str, than: str) -> bool:
+    """Whether a class overrides one method below the place where it gets another from."""
+    first, second = (next(c for c in cls.__mro__ if n in vars(c)) for n in (name, than))
+    return cls.__mro__.index(first) < cls.__mro__.index(second)
+
+
+def cleaned(component: T, trial: Callable[[T], Any] | None = None) -> T:
+    """The component, or a copy in which lists, Series and float32 are float64 or int64 arrays.
+
+    Arrays of integers may be indices, or may be measurements that happen to be whole. They
+    become floats only where that changes the outcome of `trial`, as it does when `zeros_like`
+    would truncate or `** -1` would raise.
+    """
+    integers: list[Path] = []
+    plain = _converted(component, (), (), integers)
+    if trial is None or not integers:
+        return plain
+
+    def outcome(floats: list[Path]) -> Any:
+        try:
+            with np.errstate(all="ignore"):
+                return np.hstack(
+                    [np.ravel(v) for v in trial(_converted(component, (), floats, []))]
+                )
+        except Exception as error:  # whatever it is, the run itself will raise it
+            return repr(error)
+
+    def same(a: Any, b: Any) -> bool:
+        return a == b if isinstance(a, str) and isinstance(b, str) else _equal(a, b)
+
+    before, floats = outcome([]), integers
+    if isinstance(after := outcome(floats), str):  # some of them are indices
+        alone = {path: outcome([path]) for path in integers}
+        floats = [p for p, got in alone.items() if not _is_about_indices(got) or same(got, before)]
+        after = outcome(floats)
+    changed = not isinstance(after, str) and not same(before, after)
+    return _converted(component, (), floats, []) if changed else plain
+
+
+def _equal(a: Any, b: Any) -> bool:
+    return type(a) is type(b) and a.shape == b.shape and np.allclose(a, b, 1e-12, 0, True)
+
+
+def _is_about_indices(outcome: Any) -> bool:
+    return isinstance(outcome, str) and outcome.startswith(("IndexError", "TypeError"))
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    names = [name for name in _declared(type(value)) if hasattr(value, name)]
+    return {name: getattr(value, name) for name in names} | getattr(value, "__dict__", {})
+
+
+@functools.lru_cache(maxsize=256)
+def _declared(cls: Any) -> dict[str, Any]:
+    """The fields that a class declares, with their annotations."""
+    if attrs.has(cls):
+        return {field.name: field.type for field in attrs.fields(cls)}
+    return (
+        {f.name: f.type for f in dataclasses.fields(cls)} if dataclasses.is_dataclass(cls) else {}
+    )
+
+
+def _converted(value: Any, path: Path, floats: Any, integers: list[Path], owner: Any = None) -> Any:
+    if value is None or isinstance(value, int | float | str | type) or len(path) > 8:
+        return value
+    if isinstance(value, np.number | np.bool_):
+        return value.item()
+    if (array := _as_array(value, owner)) is not None:
+        if array.dtype.kind == "i":
+            integers.append(path)
+        return array.astype(float) if path in floats else array
+    if type(value) in (tuple, list, dict):
+        items = value.items() if isinstance(value, dict) else enumerate(value)
+        parts = {k: _converted(part, (*path, k), floats, integers, owner) for k, part in items}
+        if all(part is value[key] for key, part in parts.items()):
+            return value
+        return parts if isinstance(value, dict) else type(value)(parts.values())
+    if not isinstance(value, Component) and not _declared(type(value)):
+        return value
+    result = value
+    for name, field in _fields(value).items():
+        part = _converted(field, (*path, name), floats, integers, type(value))
+        if type(part) is int and _declared(type(value)).get(name) in (float, "float"):
+            part = float(part)
+        if part is not field:
+            result = copy.copy(value) if result is value else result
+            object.__setattr__(result, name, part)
+    return result
+
+
+def _as_array(value: Any, owner: Any) -> np.ndarray | None:
+    """Numbers held in a list, an array or pandas, as float64, int64 or bool; else None."""
+    if hasattr(type(value), "iloc"):
+        labels = [label for label in value.axes[-1] if isinstance(label, str)]
+        if _words_of(owner) & {*_PANDAS_ONLY, *labels}:  # the methods rely on pandas
+            return None
+    elif type(value) not in (np.ndarray, np.memmap) and not (type(value) is list and value):
+        return None
+    try:
+        array = np.asarray(value)
+        if array.dtype.kind == "O":  # None and pandas' NA are gaps
+            array = np.array([_gap_or_number(v) for v in array.flat]).reshape(array.shape)
+    except (TypeError, ValueError):
+        return None
+    dtype = {"f": float, "i": int, "u": int, "b": bool}.get(array.dtype.kind)
+    return None if dtype is None else array.astype(dtype, copy=False)
+
+
+def _gap_or_number(value: Any) -> Any:
+    if isinstance(value, str | Component):
+        raise TypeError
+    return np.nan if value is None or type(value).__name__ == "NAType" else float(value)
+
+
+@functools.lru_cache(maxsize=256)
+def _words_of(cls: type) -> set[str]:
+    """The attribute names and strings in a class's methods."""
+
+    def words(code: CodeType) -> Iterator[Any]:
+        yield from code.co_names
+        for value in code.co_consts:
+            yield from words(value) if isinstance(value, CodeType) else (value,)
+
+    members = (getattr(member, "fget", member) for _, member in inspect.getmembers_static(cls))
+    methods = [m for m in members if inspect.isfunction(m) and not m.__name__.startswith("__")]
+    return {word for method in methods for word in words(method.__code__) if isinstance(word, str)}

@@ -1,0 +1,70 @@
+"""Propose, then accept or reject."""
+
+from __future__ import annotations
+
+import math
+from abc import abstractmethod
+from typing import Any
+
+import attrs
+import numpy as np
+
+from mcframe.core.arguments import instance_of
+from mcframe.core.components import Component
+from mcframe.core.state import State
+from mcframe.mcmc.density import Density, Point
+from mcframe.mcmc.kernel import Kernel
+from mcframe.mcmc.proposal import Proposal
+
+
+class AcceptanceRule(Component):
+    """A probability a(r) of accepting, where a(r) = r a(1/r) gives detailed balance."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    def log_probability(self, log_ratio: float) -> float:
+        """log a(r), from log r."""
+
+
+@attrs.frozen
+class Metropolis(AcceptanceRule):
+    """min(1, r): the best rule for any proposal (Peskun 1973)."""
+
+    def log_probability(self, log_ratio: float) -> float:
+        return min(log_ratio, 0.0)
+
+
+@attrs.frozen
+class MetropolisHastings(Kernel):
+    """Hastings (1970), "Monte Carlo sampling methods using Markov chains and their applications"."""
+
+    proposal: Proposal
+    rule: AcceptanceRule = Metropolis()
+
+    def __attrs_post_init__(self) -> None:
+        instance_of("proposal", self.proposal, Proposal)
+        instance_of("rule", self.rule, AcceptanceRule)
+
+    @property
+    def uses_gradient(self) -> bool:
+        return self.proposal.uses_gradient
+
+    def start(self, target: Density, x: np.ndarray) -> State:
+        return State(proposal=self.proposal.start(target, x), log_ratio=0.0)
+
+    def transition(self, target: Density, point: Point, state: State, rng: Any) -> Point:
+        proposed, log_hastings = self.proposal.move(target, point, state.proposal, rng)
+        log_ratio = proposed.log_density - point.log_density + log_hastings
+        state.log_ratio = log_ratio = -math.inf if math.isnan(log_ratio) else log_ratio
+        accepted = math.log(rng.random()) < self.rule.log_probability(log_ratio)
+        return proposed if accepted else point
+
+    def adapt(self, point: Point, state: State, progress: float) -> None:
+        self.proposal.adapt(point, math.exp(min(state.log_ratio, 0.0)), state.proposal, progress)
+
+    def statistics(self, state: State) -> dict[str, Any]:
+        return {"acceptance_rate": math.exp(self.rule.log_probability(state.log_ratio))}
+
+    def default_warmup(self, dim: int) -> int:
+        return self.proposal.default_warmup(dim)

@@ -1,0 +1,47 @@
+"""The sampling loop. These functions are compiled, together with the kernel and the target."""
+
+from __future__ import annotations
+
+from mcframe.core.state import State
+from mcframe.mcmc.density import Density, Point
+from mcframe.mcmc.kernel import Kernel
+
+
+def advance(
+    chains: State,
+    out: State,
+    schedule: State,
+    key: tuple[int, ...],
+    kernel: Kernel,
+    model: Density,
+    _worker: int,
+    start: int,
+    stop: int,
+) -> None:
+    """Run the steps at the positions from `start` to `stop`, chain after chain."""
+    warmup, thin, length = schedule.warmup, schedule.thin, schedule.length
+    for index in range(start // length, (stop - 1) // length + 1):
+        chain = chains[index].copy()  # a local copy can live in registers
+        first, last = max(start - index * length, 0), min(stop - index * length, length)
+        if not chain.seeded:
+            chain.rng.restart(key, index)
+            chain.seeded = True
+        target = Density(model.target, chain.log, model.gradients, model.interpret)
+        gradient = chain.gradient.copy() if model.gradients else None
+        point = Point(chain.x.copy(), chain.log_density, gradient)
+        kept = max(first - warmup, 0) // thin
+        next_kept = warmup + (kept + 1) * thin - 1
+        for step in range(first, last):
+            point = kernel.transition(target, point, chain.kernel, chain.rng)
+            if step < warmup:
+                kernel.adapt(point, chain.kernel, (step + 1) / warmup)
+            elif step == next_kept:
+                draw = out[index][kept]
+                draw.x, draw.stats.lp = point.x, point.log_density
+                for name, value in kernel.statistics(chain.kernel).items():
+                    setattr(draw.stats, name, value)
+                kept, next_kept = kept + 1, next_kept + thin
+        chain.x, chain.log_density = point.x, point.log_density
+        if model.gradients:
+            chain.gradient = point.gradient
+        chains[index] = chain

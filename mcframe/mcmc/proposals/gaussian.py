@@ -1,0 +1,146 @@
+"""What Gaussian proposals share: a step and a covariance, each given or learned in warm-up."""
+
+from __future__ import annotations
+
+import math
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+
+from mcframe.core.arguments import finite_array
+from mcframe.core.state import State
+from mcframe.mcmc import covariance
+from mcframe.mcmc.density import Density, Point
+from mcframe.mcmc.probing import probe
+from mcframe.mcmc.proposal import Proposal
+
+# Fractions of the warm-up. Short windows find the shape, and one long one measures it.
+CLIMB_UNTIL, SHORT_UNTIL, LONG_UNTIL = 0.1, 0.45, 0.9
+WINDOW_GROWTH = 1.12
+
+
+class GaussianProposal(Proposal):
+    """A proposal with a `state.step` and a `state.factor`, whose square is the covariance.
+
+    The factor is a lower triangular matrix, or a vector that stands for a diagonal one.
+    """
+
+    __slots__ = ()
+    covariance: Any
+
+    @property
+    @abstractmethod
+    def given_step(self) -> Any: ...
+
+    @abstractmethod
+    def best_step(self, dim: int) -> float:
+        """For a normal target whose covariance is the proposal's."""
+
+    @abstractmethod
+    def best_acceptance(self, dim: int) -> float: ...
+
+    @abstractmethod
+    def autocorrelation_time(self, dim: int) -> float:
+        """Roughly, when all is tuned."""
+
+    @property
+    def learns_covariance(self) -> bool:
+        return self.given_step is None and self.covariance is None
+
+    def default_warmup(self, dim: int) -> int:
+        draws = covariance.draws_needed(dim) if self.learns_covariance else 0
+        return 1000 + round(self.autocorrelation_time(dim) * draws)
+
+    def start(self, target: Density, x: np.ndarray) -> State:
+        dim, name = len(x), type(self).__name__
+        if target.discrete:
+            raise TypeError(f"{name} proposes real numbers, but the target is discrete.")
+        factor = np.ones(dim) if self.covariance is None else _factor_of(self.covariance, dim)
+        if self.given_step is not None:
+            if np.shape(self.given_step) not in ((), (dim,)):
+                raise ValueError(f"{name} has {len(self.given_step)} scales, but dim is {dim}.")
+            return State(step=self.given_step, factor=factor)
+        tuning = {"step": self.best_step(dim), "goal": self.best_acceptance(dim), "steps": 0}
+        if not self.learns_covariance:
+            return State(factor=factor, **tuning)
+        window = covariance.new_window(dim, self.autocorrelation_time(dim))
+        return State(
+            factor=np.eye(dim) if window.squares.ndim == 2 else factor,
+            window=window,
+            window_end=CLIMB_UNTIL * WINDOW_GROWTH,
+            best_step=self.best_step(dim),
+            probes=State(due=True, climb=False, far=False),
+            **tuning,
+        )
+
+    def departure(self, target: Density, point: Point, state: State) -> Point:
+        """The point to move from. Before the first move, it measures each coordinate's scale.
+
+        A start that is far out in the tails is also carried uphill, early in the warm-up.
+        """
+        if not self.learns_covariance or not state.probes.due:
+            return point
+        scales = np.diag(state.factor).copy() if state.factor.ndim == 2 else state.factor.copy()
+        point, state.probes.far = probe(target, point, scales, state.probes.climb)
+        state.factor = np.diag(scales) if state.factor.ndim == 2 else scales
+        state.step, state.steps, state.probes.due = state.best_step, 0, False
+        return point
+
+    def adapt(self, point: Point, acceptance: float, state: State, progress: float) -> None:
+        """Robbins-Monro on the step, as in Andrieu and Thoms (2008), "A tutorial on adaptive MCMC"."""
+        if self.given_step is not None:
+            return
+        state.steps += 1
+        settling = progress > LONG_UNTIL and self.learns_covariance
+        gain = 3 / (state.steps + 10) if settling else 1 / math.sqrt(state.steps)
+        state.step *= math.exp(gain * (acceptance - state.goal))
+        if self.learns_covariance:
+            self._learn_covariance(point.x, state, progress)
+
+    def _learn_covariance(self, x: np.ndarray, state: State, progress: float) -> None:
+        if progress <= CLIMB_UNTIL:
+            state.probes.due = state.probes.climb = state.probes.far and progress < CLIMB_UNTIL / 2
+            return
+        covariance.add(state.window, x)
+        if progress >= state.window_end and covariance.is_informative(state.window):
+            last = state.window_end >= LONG_UNTIL
+            # The step says how far off the factor's overall size was.
+            previous = state.factor * self.relative_size(state.step / state.best_step)
+            state.factor = covariance.updated_factor(state.window, previous, last)
+            state.step, state.steps = state.best_step, 0
+            end = progress * WINDOW_GROWTH
+            state.window_end = math.inf if last else end if end < SHORT_UNTIL else LONG_UNTIL
+
+    def relative_size(self, step_ratio: float) -> float:
+        """By how much the moves grow when the step does."""
+        return step_ratio
+
+
+def times(factor: np.ndarray, vector: np.ndarray) -> np.ndarray:
+    return factor @ vector if factor.ndim == 2 else factor * vector
+
+
+def as_covariance(values: Any) -> np.ndarray | None:
+    """A matrix, or the variances on its diagonal, checked."""
+    if values is None:
+        return None
+    matrix = finite_array("covariance", values)
+    if matrix.ndim > 2 or matrix.shape[:1] != matrix.shape[-1:]:
+        raise ValueError(f"covariance must be a square matrix or variances, not {matrix.shape}.")
+    variances = np.diag(matrix) if matrix.ndim == 2 else matrix
+    if not (variances > 0).all():
+        raise ValueError(f"covariance must have positive variances, but they are {variances}.")
+    if matrix.ndim == 2:
+        correlation = matrix / np.outer(np.sqrt(variances), np.sqrt(variances))
+        if not np.allclose(correlation, correlation.T, atol=1e-6):
+            raise ValueError("covariance must be symmetric. For a factor L, pass L @ L.T.")
+        if np.linalg.eigvalsh(correlation)[0] <= 0:
+            raise ValueError("covariance must be positive definite, and this one is not.")
+    return matrix
+
+
+def _factor_of(matrix: np.ndarray, dim: int) -> np.ndarray:
+    if matrix.ndim and len(matrix) != dim:
+        raise ValueError(f"covariance has the shape {matrix.shape}, but the target's dim is {dim}.")
+    return np.linalg.cholesky(matrix) if matrix.ndim == 2 else np.sqrt(matrix) * np.ones(dim)

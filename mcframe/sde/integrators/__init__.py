@@ -1,0 +1,1 @@
+"""The built-in schemes. Each is a subclass that a user could have written."""

@@ -1,0 +1,52 @@
+"""The distribution to sample."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mcframe.core.components import Component, defined_later
+
+
+class Target(Component):
+    """A distribution, known through the log of its density up to a constant.
+
+    Set `dim`, as a class attribute, a field or a property, and write `log_density`. The point
+    `x` is a vector of `dim` floats, or of integers if the class sets `discrete = True`.
+    """
+
+    __slots__ = ()
+    discrete = False
+
+    if TYPE_CHECKING:
+
+        @property
+        def dim(self) -> int: ...
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # An inherited gradient belongs to the density that has just been replaced.
+        if cls.gradient is not Target.gradient and defined_later(cls, "log_density", "gradient"):
+            cls.gradient = Target.gradient  # type: ignore[method-assign]
+
+    @abstractmethod
+    def log_density(self, x: np.ndarray) -> float:
+        """log π(x) plus any constant; -inf outside the support."""
+
+    def gradient(self, x: np.ndarray) -> np.ndarray:
+        """∇ log π(x). Unless you write it, it comes from central differences."""
+        result = np.empty(len(x))
+        for i in range(len(x)):
+            above, below = np.array(x, float), np.array(x, float)
+            step = 1e-6 * max(abs(x[i]), 1.0)
+            above[i] += step
+            below[i] -= step
+            slope = np.sum(self.log_density(above) - self.log_density(below)) / (2 * step)
+            result[i] = slope if np.isfinite(slope) else 0.0  # at the edge of the support
+        return result
+
+
+def has_own_gradient(target: Target) -> bool:
+    return getattr(target.gradient, "__func__", None) is not Target.gradient
