@@ -1,1 +1,5 @@
 """The distributions that are sampled."""
+
+from mcframe.targets import logpdf
+
+__all__ = ["logpdf"]
