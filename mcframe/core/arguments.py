@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from mcframe.core.memory import require_memory  # noqa: F401
+
 
 def whole_number(name: str, value: Any, least: int = 1) -> int:
     """An int, from an int or from a whole float such as 1e6."""
@@ -67,15 +69,3 @@ def instance_of(name: str, value: Any, cls: type) -> None:
         raise TypeError(f"{name} must be an instance, not a class. Write {value.__name__}(...).")
     if not isinstance(value, cls):
         raise TypeError(f"{name} must be an instance of a subclass of {cls.__name__}: {value!r}.")
-
-
-def require_memory(size: int, what: str, mend: str) -> None:
-    """Refuse at once an output of `size` bytes that would not fit."""
-    if size < 2**27:
-        return
-    import psutil
-
-    if size > (free := psutil.virtual_memory().available):
-        raise MemoryError(
-            f"{what} would take {size / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB is free. {mend}"
-        )

@@ -89,7 +89,7 @@ class Runner:
         seconds = time.perf_counter() - began + 1e-9
         with self._lock:
             fitting = int(steps * CHUNK_SECONDS / seconds)
-            self._chunk = max(1, min(fitting, max(16 * steps, self._chunk)))
+            self._chunk = max(1, min(fitting, max(64 * steps, self._chunk)))
             self._progress.add(steps)
         return seconds / steps if seconds > 1e-4 else 0.0
 

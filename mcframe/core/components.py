@@ -50,9 +50,8 @@ def cleaned(component: T, trial: Callable[[T], Any] | None = None) -> T:
     def outcome(floats: list[Path]) -> Any:
         try:
             with np.errstate(all="ignore"):
-                return np.hstack(
-                    [np.ravel(v) for v in trial(_converted(component, (), floats, []))]
-                )
+                results = trial(_converted(component, (), floats, []) if floats else plain)
+            return np.concatenate(results, axis=None).astype(np.float32)  # rounding is no change
         except Exception as error:  # whatever it is, the run itself will raise it
             return repr(error)
 
@@ -69,7 +68,7 @@ def cleaned(component: T, trial: Callable[[T], Any] | None = None) -> T:
 
 
 def _equal(a: Any, b: Any) -> bool:
-    return type(a) is type(b) and a.shape == b.shape and np.allclose(a, b, 1e-12, 0, True)
+    return type(a) is type(b) and np.array_equal(a, b, equal_nan=True)
 
 
 def _is_about_indices(outcome: Any) -> bool:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
+
+from mcframe.core.memory import new_output
 
 
 class State:
@@ -23,9 +26,8 @@ class State:
     _free_axes: int  # leading axes whose lengths never decide which program runs
 
     def __init__(self, **fields: Any) -> None:
-        clashes = [name for name in fields if hasattr(type(self), name)]
-        if clashes:
-            raise ValueError(f"A State can't have a field named {clashes[0]!r}. Rename it.")
+        if clashes := _members(type(self)).intersection(fields):
+            raise ValueError(f"A State can't have a field named {min(clashes)!r}. Rename it.")
         vars(self).update(_fields={k: _owned(k, v) for k, v in fields.items()}, _free_axes=0)
 
     @classmethod
@@ -70,34 +72,35 @@ class State:
         return self.map(lambda leaf: leaf[None].repeat(count, 0), lose_axes=-1)
 
     def empty_batch(self, *counts: int) -> Self:
-        return self.map(lambda leaf: np.empty((*counts, *leaf.shape), leaf.dtype), -len(counts))
+        return self.map(lambda leaf: new_output(counts + leaf.shape, leaf.dtype), -len(counts))
 
     def as_dict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._fields}
 
     def map(self, function: Callable[[Any], Any], lose_axes: int = 0) -> Self:
-        def mapped(field: Any) -> Any:
-            if isinstance(field, tuple):
-                return tuple(map(mapped, field))
-            return field.map(function, lose_axes) if isinstance(field, State) else function(field)
-
-        fields = {name: mapped(field) for name, field in self._fields.items()}
+        fields: dict[str, Any] = {}
+        for name, field in self._fields.items():
+            if type(field) is tuple:
+                fields[name] = tuple([part.map(function, lose_axes) for part in field])
+            else:
+                nested = isinstance(field, State)
+                fields[name] = field.map(function, lose_axes) if nested else function(field)
         return self.wrapping(fields, max(self._free_axes - lose_axes, 0))
 
-    def _walk(self) -> list[tuple[State, str, Any]]:
-        found = []
+    def _walk(self, found: list[tuple[State, str, Any]]) -> list[tuple[State, str, Any]]:
         for name, field in self._fields.items():
-            for part in field if isinstance(field, tuple) else (field,):
+            for part in field if type(field) is tuple else (field,):
                 found.append((self, name, part))
                 if isinstance(part, State):
-                    found += part._walk()
+                    part._walk(found)
         return found
 
     def leaves(self) -> list[Any]:
-        return [part for _, _, part in self._walk() if not isinstance(part, State)]
+        return [part for _, _, part in self._walk([]) if not isinstance(part, State)]
 
     def free_axes(self) -> list[int]:
-        return [owner._free_axes for owner, _, part in self._walk() if not isinstance(part, State)]
+        parts = self._walk([])
+        return [owner._free_axes for owner, _, part in parts if not isinstance(part, State)]
 
     @property
     def layout(self) -> list[Any]:
@@ -105,13 +108,18 @@ class State:
         return [
             (name, type(part), len(part._fields))
             if isinstance(part, State)
-            else (name, part.dtype.char, part.ndim, owner._free_axes)
-            for owner, name, part in self._walk()
+            else (name, part.dtype, part.ndim, owner._free_axes)
+            for owner, name, part in self._walk([])
         ]
 
 
 class FixedState(State):
     """A state whose lengths are all compiled in. In any other, only short ones are."""
+
+
+@functools.cache
+def _members(cls: type) -> frozenset[str]:
+    return frozenset(dir(cls))
 
 
 def _holds_floats(value: Any) -> bool:
@@ -121,6 +129,8 @@ def _holds_floats(value: Any) -> bool:
 def _owned(name: str, value: Any) -> Any:
     if isinstance(value, State):
         return value.copy()
+    if type(value) in (float, int, bool):
+        return np.array(value, type(value))
     if isinstance(value, tuple | list) and value and all(isinstance(v, State) for v in value):
         return tuple(part.copy() for part in value)
     array = np.asarray(value)

@@ -12,11 +12,23 @@ from mcframe.sde.coefficients import Coefficients
 class Integrator(Component):
     """A scheme that takes a path from t to t + dt.
 
-    It converges to Itô's solution, unless the class sets `stratonovich = True`.
+    Class attributes say what it is:
+
+    - `stratonovich`: whether it converges to Stratonovich's solution, and not Itô's.
+    - `strong_order` and `weak_order`, where they are known.
+    - `follows_brownian_path`: False if `step` turns `dw` into another random number, so that
+      its path is not the one that `dw` drives.
+    - `uses_area`: whether `step` takes a sixth argument `dh`, shaped like `dw`. It is the
+      space-time Lévy area: normal with variance dt / 12, independent of `dw`, and such that the
+      integral of W - W(t) over the step is dt (dw / 2 + dh).
     """
 
     __slots__ = ()
     stratonovich = False
+    strong_order: Any = None
+    weak_order: Any = None
+    follows_brownian_path = True
+    uses_area = False
 
     @abstractmethod
     def step(self, sde: Coefficients, t: float, x: Any, dt: float, dw: Any) -> Any:

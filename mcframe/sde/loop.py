@@ -13,6 +13,7 @@ import attrs
 import numpy as np
 
 from mcframe.core.compiler import call_user
+from mcframe.core.hints import rarely
 from mcframe.core.random import fill_normals, seed_words
 from mcframe.core.state import FixedState, State
 from mcframe.sde.coefficients import Coefficients
@@ -100,6 +101,6 @@ def _step(block: State, job: Job, count: int, t: float, dt: float) -> None:
         x, dw = states[lane], math.sqrt(dt) * normals[lane]
         moved = call_user(job.integrator.step, job.sde, t, x, dt, dw, like=x)
         # A failed path keeps its last finite state, so that no method is ever given NaN.
-        finite = np.all(np.isfinite(moved))
-        states[lane] = np.where(finite, moved, x)
-        failed_at[lane] = min(failed_at[lane], math.inf if finite else t + dt)
+        failed = not np.all(np.isfinite(moved))
+        states[lane] = rarely(failed, x, moved)
+        failed_at[lane] = min(failed_at[lane], rarely(failed, t + dt, math.inf))

@@ -17,6 +17,7 @@ from mcframe.core.compiler import Program
 from mcframe.core.components import cleaned
 from mcframe.core.errors import warn
 from mcframe.core.mapping import example_result
+from mcframe.core.memory import new_output, require_memory
 from mcframe.core.random import stream_key
 from mcframe.core.state import State
 from mcframe.sde import loop
@@ -79,12 +80,12 @@ class Simulator:
         times = None if save_at is None else save_times(save_at, *ends)
         run = self._prepared(x0, paths, ends if times is None else np.union1d(ends, times), seed, 1)
         saves = run.grid.length + 1 if times is None else len(times)
-        arguments.require_memory(
+        require_memory(
             8 * run.paths * (saves * run.x.size + 2),
             f"{run.paths:,} paths at {saves:,} times",
             "Keep fewer times with save_at=, or call estimate, which keeps no paths.",
         )
-        x, failed_at = np.empty((run.paths, saves, *run.x.shape)), np.empty(run.paths)
+        x, failed_at = new_output((run.paths, saves, *run.x.shape)), np.empty(run.paths)
         recorder = Saving(
             State.wrapping({"x": x}, free_axes=2),
             State.wrapping({"failed_at": failed_at}, free_axes=1),

@@ -117,8 +117,15 @@ class _Lowering:
         code.position_at_end(body)
         self.statements(loop.body)
         index.add_incoming(code.add(index, WORD(1), flags=["nsw"]), code.block)
-        code.branch(test)
+        # Short loops are already written out. Doing so to long ones costs seconds and gains nothing.
+        hint = "runtime.disable" if isinstance(loop.count, Scalar) else "disable"
+        code.branch(test).set_metadata("llvm.loop", self.loop_hint(f"llvm.loop.unroll.{hint}"))
         code.position_at_end(after)
+
+    def loop_hint(self, name: str) -> Any:
+        node = self.module.add_metadata([str(len(self.module.metadata))])
+        node.operands = node, self.module.add_metadata([name])  # LLVM wants it to name itself
+        return node
 
     def arithmetic(self, op: Op) -> Any:
         flags = ("reassoc", "nsz") if op.result in self.sums else ()

@@ -82,8 +82,7 @@ class Program:
             )
 
     def __call__(self, first: int = 0, second: int = 0, third: int = 0) -> None:
-        with np.errstate(all="ignore"):  # interpreted methods treat inf and NaN as compiled ones do
-            status = self._plan.entry(self._words, self._address, first, second, third)
+        status = self._plan.entry(self._words, self._address, first, second, third)
         if error := self._raised.pop(threading.get_ident(), None):
             raise error
         if status < 0:
@@ -96,7 +95,8 @@ class Program:
 def _answerer(plan: Plan, values: list[Any], raised: dict[int, BaseException]) -> Any:
     def answer(number: int, *message: int) -> int:
         try:
-            plan.callbacks[number](values, *message)
+            with np.errstate(all="ignore"):  # as in compiled code
+                plan.callbacks[number](values, *message)
         except BaseException as error:  # ctypes would print it and carry on
             raised[threading.get_ident()] = error
             return 1

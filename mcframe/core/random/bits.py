@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from mcframe.core.compiler import direct
+from mcframe.core.compiler import arrays, direct, ir
 from mcframe.core.compiler.elementary import apply, bits, from_bits
 from mcframe.core.compiler.elementary.arithmetic import BIAS, FRACTION_BITS, fma, polynomial
 from mcframe.core.compiler.scalars import select, shift_in_zeros
@@ -62,16 +62,6 @@ def unit_interval(word: Any) -> Any:
     return from_bits(shift_in_zeros(word, 12) | _ONE) - (1 - 2.0**-53)
 
 
-@direct
-def as_word(value: Any) -> Any:
-    return bits(value)
-
-
-@direct
-def as_float(word: Any) -> Any:
-    return from_bits(word)
-
-
 # Taylor series, good to 1e-15 on the intervals where they are used.
 _SINE = [(-1) ** k * (math.pi / 2) ** (2 * k + 1) / math.factorial(2 * k + 1) for k in range(8)]
 _COSINE = [(-1) ** k * (math.pi / 2) ** (2 * k) / math.factorial(2 * k) for k in range(8)]
@@ -88,7 +78,6 @@ def _minus_twice_log(u: Any) -> Any:
     return fma(s, polynomial(s * s, _ARTANH), exponent * (-2 * math.log(2)))
 
 
-@direct
 def normal_pair(first: Any, second: Any) -> tuple[Any, Any]:
     """Two normals from two words, by Box and Muller (1958), with no branch or table.
 
@@ -102,19 +91,23 @@ def normal_pair(first: Any, second: Any) -> tuple[Any, Any]:
     return radius * select(swap, sine, cosine), radius * select(swap, cosine, sine)
 
 
-def fill_normals(words: Any, out: np.ndarray) -> None:
-    """Fill (row, lane), with an even number of rows, from the streams' words a, b, c and d.
+@direct
+def fill_normals(words: Any, out: Any) -> None:
+    """Fill (row, lane), with an even number of rows, from the streams' words in (4, lane).
 
     The bits come first and the normals after, so that the second pass vectorises even for a
     single lane. A stream gives the same numbers however many lanes run beside it.
     """
-    (rows, lanes), (a, b, c, d) = out.shape, words
-    for row in range(rows):
-        for lane in range(lanes):
-            word, after = next_word(a[lane], b[lane], c[lane], d[lane])
-            a[lane], b[lane], c[lane], d[lane] = after
-            out[row, lane] = as_float(word)
-    for pair in range(rows // 2):
-        for lane in range(lanes):
-            first, second = as_word(out[2 * pair, lane]), as_word(out[2 * pair + 1, lane])
-            out[2 * pair, lane], out[2 * pair + 1, lane] = normal_pair(first, second)
+    pairs, lanes = out.shape[0] // 2, out.shape[1]
+    drawn = [arrays.empty((pairs, lanes), int) for _ in range(2)]
+    for pair, lane in arrays.indices((pairs, lanes)):
+        state = tuple(words.at(i, lane) for i in range(4))
+        for half in drawn:
+            word, state = next_word(*state)
+            half.put((pair, lane), word)
+        for i, word in enumerate(state):
+            words.put((i, lane), word)
+    ir.emit("label", ir.Label())  # keeps the two loops from being fused
+    for pair, lane in arrays.indices((pairs, lanes)):
+        for i, normal in enumerate(normal_pair(*(half.at(pair, lane) for half in drawn))):
+            out.put((2 * pair + i, lane), normal)

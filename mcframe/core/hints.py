@@ -1,0 +1,18 @@
+"""Ways to tell the compiler what is likely. They never change a result."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from mcframe.core.compiler import arrays, implements
+from mcframe.core.compiler.elementary import arithmetic
+
+
+def rarely(condition: Any, unusual: Any, usual: Any) -> Any:
+    """`np.where` on floats. What comes next may start before the condition is known."""
+    return np.where(condition, unusual, usual)[()]
+
+
+implements(rarely)(lambda *args: arrays.elementwise(arithmetic.rarely, *args))
