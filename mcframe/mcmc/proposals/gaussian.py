@@ -28,6 +28,7 @@ class GaussianProposal(Proposal):
 
     __slots__ = ()
     covariance: Any
+    discrete = False
 
     @property
     @abstractmethod
@@ -54,8 +55,7 @@ class GaussianProposal(Proposal):
 
     def start(self, target: Density, x: np.ndarray) -> State:
         dim, name = len(x), type(self).__name__
-        if target.discrete:
-            raise TypeError(f"{name} proposes real numbers, but the target is discrete.")
+        super().start(target, x)
         factor = np.ones(dim) if self.covariance is None else _factor_of(self.covariance, dim)
         if self.given_step is not None:
             if np.shape(self.given_step) not in ((), (dim,)):
