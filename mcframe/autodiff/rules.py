@@ -1,0 +1,140 @@
+"""The derivative of each scalar operation. One table serves the forward and the reverse mode."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from mcframe.core.compiler.elementary import apply
+from mcframe.core.compiler.elementary.arithmetic import polynomial, rarely
+from mcframe.core.compiler.ir import Op
+from mcframe.core.compiler.scalars import Scalar, cast, dtype_of, invert, not_equal, select
+
+_ROOT_PI, _ROOT_TWO_PI = math.sqrt(math.pi), math.sqrt(2 * math.pi)
+_BERNOULLI = 1 / 12, -1 / 120, 1 / 252, -1 / 240, 1 / 132, -691 / 32760, 1 / 12  # B(2k) / 2k
+
+
+def _digamma(x: Any) -> Any:
+    """Abramowitz and Stegun (1964): reflect (6.3.7), step up by ten (6.3.5), expand (6.3.18)."""
+    z = select(x < 0, 1.0 - x, x)
+    steps = (2.0 * z + 9.0) * sum(1.0 / ((z + k) * (z + (9 - k))) for k in range(5))
+    inverse = 1.0 / (z + 10.0)
+    square = inverse * inverse
+    far = apply("log", z + 10.0) - 0.5 * inverse - square * polynomial(square, _BERNOULLI)
+    reflection = math.pi / apply("tan", math.pi * (x - apply("rint", x)))
+    return far - steps - select(x < 0, reflection, 0.0)
+
+
+def _share(a: Any, b: Any, first: bool) -> Any:
+    """exp(a) or exp(b) as a part of their sum. Both come from one exponential and one division."""
+    ahead = a > b
+    small = apply("exp", select(ahead, b - a, a - b))
+    return select(ahead if first else invert(ahead), 1.0, small) * (1.0 / (1.0 + small))
+
+
+def _inverse_mills_ratio(x: Any, log_cdf: Any) -> Any:
+    near = apply("exp", -0.5 * x * x - log_cdf) / _ROOT_TWO_PI
+    return select(x < -1e3, -x - 1.0 / x, near)  # where those two terms would cancel
+
+
+def _over_square_norm(top: Any, a: Any, b: Any) -> Any:
+    norm = apply("hypot", a, b)
+    return top / norm / norm
+
+
+# The partial derivatives of y = name(a, b, c), in the order of its operands. Each names what it
+# needs, so that nothing else is kept for it. A boolean says whether the operand is the result.
+RULES: dict[str, tuple[Any, ...]] = {
+    "copy": (1,),
+    "neg": (-1,),
+    "add": (1, 1),
+    "sub": (1, -1),
+    "mul": (lambda b: b, lambda a: a),
+    "div": (lambda b: 1.0 / b, lambda b, y: -y * (1.0 / b)),
+    "fma": (lambda b: b, lambda a: a, 1),
+    "select": (0, lambda a: a, lambda a: invert(a)),
+    "rarely": (0, 0, 1),  # see `chained`
+    "fabs": (lambda a: select(a > 0, 1.0, select(a < 0, -1.0, 0.0)),),
+    "copysign": (lambda a, y: apply("copysign", 1.0, a) * apply("copysign", 1.0, y), 0),
+    "fmod": (1, lambda a, b, y: apply("rint", (y - a) / b)),
+    "remainder": (1, lambda a, b, y: apply("rint", (y - a) / b)),
+    "nextafter": (1, 0),
+    "ldexp": (lambda b: apply("exp2", b), 0),
+    **dict.fromkeys(("floor", "ceil", "trunc", "rint", "logb", "to_int"), (0,)),
+    **dict.fromkeys(("<", "<=", ">", ">=", "==", "!="), (0, 0)),
+    "sqrt": (lambda y: 0.5 / y,),
+    "cbrt": (lambda y: 1.0 / (3.0 * y * y),),
+    "pow": (lambda a, b: b * apply("pow", a, b - 1.0), lambda a, y: y * apply("log", a)),
+    "hypot": (lambda a, y: a / y, lambda b, y: b / y),
+    "exp": (lambda y: y,),
+    "exp2": (lambda y: y * math.log(2),),
+    "expm1": (lambda a: apply("exp", a),),
+    "log": (lambda a: 1.0 / a,),
+    "log2": (lambda a: math.log2(math.e) / a,),
+    "log10": (lambda a: math.log10(math.e) / a,),
+    "log1p": (lambda a: 1.0 / (1.0 + a),),
+    "logaddexp": (lambda a, b: _share(a, b, True), lambda a, b: _share(a, b, False)),
+    "softplus": (lambda a: _share(a, 0.0, True),),
+    "expit": (lambda a, y: y * apply("expit", -a),),
+    "logit": (lambda a: 1.0 / (a * (1.0 - a)),),
+    "sin": (lambda a: apply("cos", a),),
+    "cos": (lambda a: -apply("sin", a),),
+    "tan": (lambda y: 1.0 + y * y,),
+    "asin": (lambda a: 1.0 / apply("sqrt", (1.0 - a) * (1.0 + a)),),
+    "acos": (lambda a: -1.0 / apply("sqrt", (1.0 - a) * (1.0 + a)),),
+    "atan": (lambda a: 1.0 / (1.0 + a * a),),
+    "atan2": (lambda a, b: _over_square_norm(b, a, b), lambda a, b: -_over_square_norm(a, a, b)),
+    "sinh": (lambda a: apply("cosh", a),),
+    "cosh": (lambda a: apply("sinh", a),),
+    "tanh": (lambda y: (1.0 - y) * (1.0 + y),),
+    "asinh": (lambda a: 1.0 / apply("hypot", a, 1.0),),
+    "acosh": (lambda a: 1.0 / apply("sqrt", (a - 1.0) * (a + 1.0)),),
+    "atanh": (lambda a: 1.0 / ((1.0 - a) * (1.0 + a)),),
+    "erf": (lambda a: 2.0 / _ROOT_PI * apply("exp", -a * a),),
+    "erfc": (lambda a: -2.0 / _ROOT_PI * apply("exp", -a * a),),
+    "ndtr": (lambda a: apply("exp", -0.5 * a * a) / _ROOT_TWO_PI,),
+    "log_ndtr": (lambda a, y: _inverse_mills_ratio(a, y),),
+    "lgamma": (lambda a: _digamma(a),),
+    "tgamma": (lambda a, y: y * _digamma(a),),
+    "betaln": (
+        lambda a, b: _digamma(a) - _digamma(a + b),
+        lambda a, b: _digamma(b) - _digamma(a + b),
+    ),
+}
+
+
+def moving_operands(op: Op) -> list[tuple[int, Scalar]]:
+    """The operands that move the result, with their positions. Without a rule, all may."""
+    rule = RULES.get(op.name, (1,) * len(op.args))
+    return [(i, arg) for i, arg in enumerate(op.args) if rule[i] != 0 and isinstance(arg, Scalar)]
+
+
+def partial(op: Op, position: int, value_of: Callable[[Any], Any] = lambda value: value) -> Any:
+    """The derivative of an operation's result by one operand."""
+    rule = RULES[op.name][position]
+    if not callable(rule):
+        return rule
+    values = dict(zip("abc", op.args, strict=False), y=op.result)
+    names = rule.__code__.co_varnames[: rule.__code__.co_argcount]
+    return rule(*(_as_scalar(value_of(values[name])) for name in names))
+
+
+def _as_scalar(value: Any) -> Scalar:
+    """So that a rule divides by a constant zero as the machine does, and not as Python does."""
+    return value if isinstance(value, Scalar) or value != 0 else apply("copy", value)
+
+
+def chained(change: Any, slope: Any) -> Any:
+    """One link of the chain rule, in which zero times anything is zero.
+
+    The side that `np.where` doesn't choose may hold NaN, and a square root is infinitely steep
+    where its argument has stopped at zero. The test is a `rarely`, which no user's code gives, so
+    that a second derivative can tell it from a choice and see the plain product.
+    """
+    if dtype_of(slope) is bool:
+        return select(slope, change, 0.0)
+    if not isinstance(slope, Scalar) and slope != 0 and math.isfinite(slope):
+        return -change if slope == -1 else change * cast(slope, float)
+    product = change * slope
+    return rarely(not_equal(product, product), 0.0, product)
