@@ -1,0 +1,28 @@
+"""Ways for an algorithm to choose what is compiled in, and what is left to the interpreter."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from mcframe.core.compiler import boundary, implements, scalars
+
+
+def fixed_if_short(length: int) -> int:
+    """The length. A short one is compiled in, so that loops over it are written out."""
+    return length
+
+
+@implements(fixed_if_short)
+def _staged_fixed_if_short(length: Any) -> Any:
+    is_short = scalars.proved(operator.le, length, scalars.UNROLLED)
+    return scalars.specialise(length) if is_short else length
+
+
+def from_interpreter(function: Callable[..., Any], *args: Any, like: Any) -> Any:
+    """`function(*args)`, shaped like `like`. For rare work that would take long to compile."""
+    return function(*args)
+
+
+implements(from_interpreter)(lambda f, *args, like: boundary._callback(f, args, like))

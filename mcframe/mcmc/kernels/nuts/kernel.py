@@ -1,0 +1,181 @@
+"""The kernel, which joins trajectories to their tuning."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import attrs
+import numpy as np
+
+from mcframe.core import arguments
+from mcframe.core.state import State
+from mcframe.mcmc.density import Density, Point
+from mcframe.mcmc.kernel import Kernel
+from mcframe.mcmc.kernels.nuts import metric, step_size, trajectory, windows
+
+SEARCHES = 3  # for a first step size; the scales are improved between them
+DEEPEST = 30
+TOLERATED_SATURATION = 0.05  # the share of draws at max_depth that passes without a warning
+
+
+def _checked_step(value: Any) -> float | None:
+    return None if value is None else arguments.positive_number("step_size", value)
+
+
+def _checked_covariance(value: Any) -> np.ndarray | None:
+    if value is None:
+        return None
+    covariance = arguments.finite_array("covariance", value)
+    square = covariance.ndim == 2 and len(covariance) == len(covariance.T)
+    valid = np.all((np.diag(covariance) if square else covariance) > 0)
+    if valid and square:
+        deviations = np.sqrt(np.diag(covariance))
+        correlation = covariance / np.outer(deviations, deviations)
+        valid = np.allclose(correlation, correlation.T) and np.linalg.eigvalsh(correlation)[0] > 0
+    if not valid:
+        raise ValueError(
+            "covariance must be positive variances, or a symmetric, positive definite matrix, "
+            f"not {value!r}."
+        )
+    return covariance
+
+
+def _checked_depth(value: Any) -> int:
+    if arguments.whole_number("max_depth", value) > DEEPEST:
+        raise ValueError(f"max_depth counts doublings, and must be {DEEPEST} or less, not {value}.")
+    return int(value)
+
+
+def _checked_acceptance(value: Any) -> float:
+    if not 0 < arguments.finite_number("target_acceptance", value) < 1:
+        raise ValueError(f"target_acceptance must be between 0 and 1, not {value!r}.")
+    return float(value)
+
+
+@attrs.frozen(eq=False)
+class NUTS(Kernel):
+    """The No-U-Turn Sampler of Hoffman and Gelman (2014), with multinomial draws.
+
+    Its metric minimises a Fisher divergence, as in Seyboldt, Carlson and Carpenter
+    (arXiv:2603.18845). It is diagonal, plus the directions that prove to be worth their cost.
+
+    Args:
+        step_size: Of the leapfrog, in units of the metric. By default it is learned.
+        covariance: The inverse mass: a matrix, variances or one variance. By default it is learned.
+        max_depth: A trajectory is doubled at most so many times.
+        target_acceptance: What a learned step aims at. Raise it against divergences.
+        diagonal: Learn no correlations.
+    """
+
+    step_size: float | None = attrs.field(default=None, converter=_checked_step)
+    covariance: Any = attrs.field(default=None, converter=_checked_covariance)
+    max_depth: int = attrs.field(default=10, converter=_checked_depth, kw_only=True)
+    target_acceptance: float = attrs.field(default=0.8, converter=_checked_acceptance, kw_only=True)
+    diagonal: bool = attrs.field(default=False, converter=bool, kw_only=True)
+    uses_gradient = True
+
+    def start(self, target: Density, x: np.ndarray) -> State:
+        """`gradients` counts those of the whole run, and `metric.rank` is the rank learned."""
+        if target.discrete:
+            raise TypeError(
+                "NUTS follows gradients, so it can't sample a discrete target. "
+                "Use MetropolisHastings(IntegerWalk(1))."
+            )
+        dim, learns = len(x), self.covariance is None
+        return State(
+            step=self.step_size or 1.0,
+            metric=metric.identity(dim, 1 if self.diagonal else windows.most_rank(dim))
+            if learns
+            else metric.from_covariance(np.asarray(self.covariance), dim),
+            window=windows.new_window(dim) if learns else State(),
+            searches=SEARCHES * (self.step_size is None),
+            search=step_size.new_search(),
+            averaging=step_size.new_averaging(),
+            report=trajectory.new_report(),
+            # What `adapt` needs, since inside another kernel the point that it gets may differ.
+            x=x,
+            gradient=x,
+            accuracy=0.0,
+            is_fresh=False,
+            gradients=0,
+        )
+
+    def transition(self, target: Density, point: Point, state: State, rng: Any) -> Point:
+        if self.covariance is None and state.searches == SEARCHES:
+            metric.match_scales(state.metric, np.ones(len(point.x)), point.gradient**2)
+            state.x, state.gradient = 0.0, 0.0
+        while True:  # a trial step is a short trajectory, so that the target is compiled in once
+            depth = 1 if state.searches else self.max_depth
+            new, state.accuracy = trajectory.sample(
+                target, point, state.metric, state.step, depth, state.report, rng
+            )
+            state.gradients += state.report.n_steps
+            if not state.searches:
+                state.x, state.gradient, state.is_fresh = new.x, new.gradient, True
+                return new
+            self._learn_from_trial(state, new.x - point.x, new.gradient - point.gradient)
+
+    def _learn_from_trial(self, state: State, dx: np.ndarray, dg: np.ndarray) -> None:
+        """Until the first draw, `state.x` and `state.gradient` sum the squares of changes."""
+        state.step = step_size.searched(state.search, state.step, state.accuracy)
+        state.x, state.gradient = state.x + dx * dx, state.gradient + dg * dg
+        if step_size.search_ends(state.search):
+            state.searches -= 1
+            if self.covariance is None and state.searches:
+                metric.match_scales(state.metric, state.x, state.gradient)
+                state.x, state.gradient = 0.0, 0.0
+            state.step = 1.0 if state.searches else state.step
+
+    def adapt(self, point: Point, state: State, progress: float) -> None:
+        report, averaging = state.report, state.averaging
+        if state.is_fresh and self.step_size is None:
+            # In a fall from the tails, a loss of energy is no reason to slow down.
+            acceptance = report.acceptance_rate if progress < 0.5 else state.accuracy
+            state.step = step_size.tuned(averaging, state.step, self.target_acceptance - acceptance)
+        if state.is_fresh and self.covariance is None:
+            moved = report.energy_error != 0 or report.acceptance_rate == 1
+            windows.add(state.window, state.x, state.gradient, report.n_steps, moved)
+            if state.window.draws == state.window.end and progress < 0.95:
+                windows.close(state.window, state.metric, progress, self.diagonal)
+                averaging.averaged = 0
+        if progress == 1 and averaging.count:
+            state.step = math.exp(averaging.log_mean)
+        state.is_fresh = False
+
+    def statistics(self, state: State) -> dict[str, Any]:
+        report = state.report
+        return {
+            "acceptance_rate": report.acceptance_rate,
+            "step_size": state.step,
+            "tree_depth": report.tree_depth,
+            "n_steps": report.n_steps,
+            "diverging": report.diverging,
+            "energy": report.energy,
+            "energy_error": report.energy_error,
+        }
+
+    def warnings(self, stats: dict[str, np.ndarray]) -> list[str]:
+        """What the statistics of a run say against it."""
+        found, total = [], stats["diverging"].size
+        if diverged := np.count_nonzero(stats["diverging"]):
+            higher = f"a target_acceptance above {self.target_acceptance}"
+            found.append(
+                f"{diverged:,} of {total:,} trajectories diverged, so the draws may miss a narrow "
+                f"part of the target. Give NUTS {'a smaller step_size' if self.step_size else higher}"
+                ", or change variables: write a hierarchical model non-centred, and transform "
+                "bounded parameters."
+            )
+        deep = stats["tree_depth"] >= self.max_depth
+        if deep.mean() > 0.9 and self.step_size is None and stats["acceptance_rate"].min() > 0.999:
+            found.append(
+                "Trajectories never turn back, however long the step, so the target looks "
+                "improper: its density has no finite integral. Give every parameter a proper prior."
+            )
+        elif deep.mean() > TOLERATED_SATURATION:
+            found.append(
+                f"{deep.sum():,} of {total:,} trajectories reached max_depth={self.max_depth}, so "
+                "the chains explore slowly. Lengthen the warm-up or raise max_depth, and check "
+                "that the target isn't improper, with a parameter that nothing holds in place."
+            )
+        return found

@@ -1,0 +1,55 @@
+"""The metric, as a change of coordinates dx = A dq after which the target is nearly standard.
+
+A = diag(scales) (I + Σ stretches[k] u uᵀ), over the first `rank` rows u of `directions`, which
+are orthonormal. A rank of 0 is a diagonal metric, and a full rank is a dense one.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from mcframe.core.state import State
+
+
+def identity(dim: int, most_rank: int) -> State:
+    directions, stretches = np.zeros((most_rank, dim)), np.zeros(most_rank)
+    return State(scales=np.ones(dim), directions=directions, stretches=stretches, rank=0)
+
+
+def from_covariance(covariance: np.ndarray, dim: int) -> State:
+    """The metric with A Aᵀ = covariance, which is a matrix, a vector of variances or one."""
+    if covariance.shape not in ((), (dim,), (dim, dim)):
+        raise ValueError(
+            f"covariance must be shaped ({dim},) or ({dim}, {dim}), as the target's dim is {dim}; "
+            f"its shape is {covariance.shape}."
+        )
+    dense = covariance.ndim == 2
+    metric = identity(dim, dim if dense else 1)
+    metric.scales = np.sqrt(np.diag(covariance) if dense else covariance)
+    if dense:
+        variances, axes = np.linalg.eigh(covariance / np.outer(metric.scales, metric.scales))
+        metric.directions, metric.stretches, metric.rank = axes.T, np.sqrt(variances) - 1, dim
+    return metric
+
+
+def shift(metric: State, x: np.ndarray, dq: np.ndarray) -> None:
+    """x += A dq."""
+    x += metric.scales * dq
+    for k in range(metric.rank):
+        u = metric.directions[k]
+        x += (metric.stretches[k] * (u @ dq)) * metric.scales * u
+
+
+def force(metric: State, gradient: np.ndarray) -> np.ndarray:
+    """Aᵀ gradient: the gradient with respect to q."""
+    result = metric.scales * gradient
+    for k in range(metric.rank):
+        u = metric.directions[k]
+        result += (metric.stretches[k] * (u @ result)) * u
+    return result
+
+
+def match_scales(metric: State, x_squares: np.ndarray, gradient_squares: np.ndarray) -> None:
+    """The diagonal Fisher metric, σ⁴ = Var x / Var g, wherever that ratio says anything."""
+    scales = np.sqrt(np.sqrt(x_squares) / np.sqrt(gradient_squares))
+    metric.scales = np.where((scales > 0) & (scales < np.inf), scales, metric.scales)
