@@ -14,6 +14,8 @@ from typing import Any, TypeVar
 import attrs
 import numpy as np
 
+from mcframe.core.compiler.inputs import package_of
+
 T = TypeVar("T")
 Path = tuple[Any, ...]  # of field names and positions
 _PANDAS_ONLY = {"values", "to_numpy", "iloc", "loc", "index", "columns"}
@@ -151,6 +153,8 @@ def _words_of(cls: type) -> set[str]:
         for value in code.co_consts:
             yield from words(value) if isinstance(value, CodeType) else (value,)
 
-    members = (getattr(member, "fget", member) for _, member in inspect.getmembers_static(cls))
-    methods = [m for m in members if inspect.isfunction(m) and not m.__name__.startswith("__")]
+    members = (
+        getattr(m, "fget", m) for name, m in inspect.getmembers_static(cls) if name[:2] != "__"
+    )
+    methods = [m for m in members if inspect.isfunction(m) and package_of(m) != "mcframe"]
     return {word for method in methods for word in words(method.__code__) if isinstance(word, str)}
