@@ -9,6 +9,10 @@ from typing import Any
 from mcframe.core.compiler import boundary, implements, scalars
 
 
+class interpreted_property(property):
+    """A property that is never compiled: each run reads it afresh, as if it were a field."""
+
+
 def fixed_if_short(length: int) -> int:
     """The length. A short one is compiled in, so that loops over it are written out."""
     return length

@@ -1,0 +1,120 @@
+"""How a model's named parameters lie in the unconstrained vector that kernels move."""
+
+from __future__ import annotations
+
+import collections
+import functools
+import keyword
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from mcframe.core.arguments import finite_array
+from mcframe.core.staging import fixed_if_short
+from mcframe.targets.constraints import Constraint
+
+
+class Layout:
+    """The parameters one after another, in the order declared."""
+
+    def __init__(self, parameters: Any, owner: str) -> None:
+        if not isinstance(parameters, Mapping) or not parameters:
+            raise TypeError(
+                f'{owner}.parameters must return a dict, such as {{"mu": mc.Real()}}, '
+                f"not {parameters!r}."
+            )
+        for name, constraint in parameters.items():
+            _check_declaration(name, constraint, owner)
+        self.owner, self.constraints = owner, dict(parameters)
+        self.free_shapes = {name: c.free_shape for name, c in parameters.items()}
+        self.dim = sum(map(math.prod, self.free_shapes.values()))
+        self.record = _record_type(tuple(parameters))
+
+    def constrain(self, x: np.ndarray) -> tuple[Any, float]:
+        """The record `p` of constrained values, and the log Jacobian. It can be compiled."""
+        if len(x) != self.dim:
+            raise ValueError(f"{self.owner} has {self.dim} free numbers, but x has {len(x)}.")
+        values, log_jacobian, start = [], 0.0, 0
+        for name, constraint in self.constraints.items():
+            shape = tuple([fixed_if_short(length) for length in self.free_shapes[name]])
+            size = math.prod(shape)
+            free = x[start:][:size].reshape(shape) if shape else x[start]
+            value, term = constraint.constrain(free)
+            values.append(value)
+            log_jacobian, start = log_jacobian + term, start + size
+        return self.record(*values), log_jacobian
+
+    def unconstrain(self, values: Any, rest: np.ndarray | None = None) -> np.ndarray:
+        """The vector for a dict of values. Those left out are taken from `rest`, if it is given."""
+        values = values._asdict() if hasattr(values, "_asdict") else values
+        if not isinstance(values, Mapping):
+            raise TypeError(f"Give the values as a dict with keys {self._listed}, not {values!r}.")
+        x = np.empty(self.dim) if rest is None else np.array(rest, float)
+        for name, value in values.items():
+            x[self.indices(name)] = self._free(name, value).ravel()
+        if rest is None and (missing := [name for name in self.constraints if name not in values]):
+            raise ValueError(f"There is no value for {missing[0]!r}. Give all of {self._listed}.")
+        return x
+
+    def indices(self, name: str) -> np.ndarray:
+        """Where a parameter lies in the vector."""
+        start = 0
+        for other, shape in self.free_shapes.items():
+            if other == name:
+                return np.arange(start, start + math.prod(shape))
+            start += math.prod(shape)
+        raise ValueError(f"{self.owner} has no parameter {name!r}. It has {self._listed}.")
+
+    @property
+    def _listed(self) -> str:
+        return ", ".join(map(repr, self.constraints))
+
+    def _free(self, name: str, value: Any) -> np.ndarray:
+        constraint, array = self.constraints[name], finite_array(name, value)
+        if array.shape not in (constraint.shape, ()):
+            raise ValueError(
+                f"{name} must be shaped {constraint.shape}, but its shape is {array.shape}."
+            )
+        with np.errstate(all="ignore"):
+            free = constraint.unconstrain(np.broadcast_to(array, constraint.shape))
+        if not np.isfinite(free).all():
+            raise ValueError(f"{name} must be {constraint.requirement}, but it is {array}.")
+        return np.asarray(free)
+
+
+def _check_declaration(name: Any, constraint: Any, owner: str) -> None:
+    if not str(name).isidentifier() or keyword.iskeyword(name) or name.startswith("_"):
+        raise ValueError(
+            f"{owner} can't have a parameter named {name!r}. Choose a name that can follow `p.`, "
+            "and that doesn't start with an underscore."
+        )
+    if not isinstance(constraint, Constraint):
+        raise TypeError(
+            f"{owner}'s parameter {name!r} must be declared by a call such as mc.Real() or "
+            f"mc.Positive(3), not as {constraint!r}."
+        )
+
+
+@functools.cache
+def _record_type(names: tuple[str, ...]) -> Any:
+    """One class for each list of names, since classes are compiled in."""
+
+    class Parameters(collections.namedtuple("Parameters", names)):  # type: ignore[misc]
+        __slots__ = ()
+
+        def __getattr__(self, name: str) -> Any:
+            raise AttributeError(f"There is no parameter {name!r}. There are: {', '.join(names)}.")
+
+        def __getitem__(self, key: Any) -> Any:
+            return getattr(self, key) if isinstance(key, str) else super().__getitem__(key)
+
+        def __reduce__(self) -> tuple[Any, ...]:
+            return _record, (names, tuple(self))
+
+    return Parameters
+
+
+def _record(names: tuple[str, ...], values: tuple[Any, ...]) -> Any:
+    return _record_type(names)(*values)

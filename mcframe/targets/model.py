@@ -1,0 +1,125 @@
+"""A Bayesian model, written in terms of its named parameters."""
+
+from __future__ import annotations
+
+import math
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+
+from mcframe.core.compiler import as_numbers, call_user, name_of
+from mcframe.core.components import _fields, defined_later
+from mcframe.core.staging import interpreted_property
+from mcframe.targets.constraints import Constraint
+from mcframe.targets.layout import Layout
+from mcframe.targets.target import Target
+
+
+class Model(Target):
+    """A posterior. Write `parameters` and `log_likelihood`; the other methods are optional.
+
+    They get `p`, which has each parameter's constrained value as an attribute. As a Target, a
+    model is a density on the unconstrained vector `x`, with the Jacobian included.
+    """
+
+    __slots__ = ()
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        parts = ("parameters", "log_prior", "log_likelihood")
+        if any(defined_later(cls, part, "gradient") for part in parts):
+            cls.gradient = Target.gradient  # type: ignore[method-assign]
+
+    @abstractmethod
+    def parameters(self) -> dict[str, Constraint]:
+        """Such as `{"mu": mc.Real(), "sd": mc.Positive(8, dims="school")}`. It isn't compiled."""
+
+    @abstractmethod
+    def log_likelihood(self, p: Any) -> Any:
+        """A number, or one term for each observation."""
+
+    def log_prior(self, p: Any) -> float:
+        """A density of the constrained values. Unless you write it, it is flat."""
+        return 0.0
+
+    def derived(self, p: Any) -> dict[str, Any]:
+        """Functions of the parameters, by name, to keep with each draw."""
+        return {}
+
+    def simulate(self, p: Any, rng: Any) -> Any:
+        """New data, drawn given the parameters: an array, or a dict of them by name."""
+        return {}
+
+    def coords(self) -> dict[str, Any]:
+        """Labels for the axes that `dims` names, such as `{"school": ["A", "B"]}`."""
+        return {}
+
+    @interpreted_property
+    def parameter_layout(self) -> Layout:
+        return Layout(self.parameters(), type(self).__name__)
+
+    @interpreted_property
+    def dim(self) -> int:
+        return self.parameter_layout.dim
+
+    @interpreted_property
+    def proper_prior(self) -> bool:
+        """A `log_prior` is taken to be normalised, unless the class sets this to False."""
+        return overrides(self, "log_prior")
+
+    def log_density(self, x: np.ndarray) -> float:
+        log_prior, log_likelihood = self.log_parts(x)
+        return log_prior + log_likelihood
+
+    def log_parts(self, x: np.ndarray) -> tuple[float, float]:
+        """The log prior of `x`, Jacobian included, and the log likelihood, which tempering scales.
+
+        Where the prior is zero the likelihood is not evaluated, and its part is 0.
+        """
+        p, log_prior = self.parameter_layout.constrain(np.asarray(x, float))
+        log_likelihood = 0.0
+        if log_prior > -math.inf:
+            log_prior += call_user(self.log_prior, p, like=0.0)
+            if log_prior > -math.inf:
+                log_likelihood = call_user(self.total_log_likelihood, p, like=0.0)
+        return log_prior, log_likelihood
+
+    def total_log_likelihood(self, p: Any) -> float:
+        terms = self.log_likelihood(p)
+        return np.sum(as_numbers(terms, name_of(self.log_likelihood)) if terms is None else terms)
+
+
+def overrides(model: Model, method: str) -> bool:
+    """Whether the user wrote an optional method."""
+    return getattr(type(model), method) is not getattr(Model, method)
+
+
+def check_data(model: Model, x: np.ndarray) -> None:
+    """Raise if the density at `x` isn't finite and a field has a gap. A model may mask its gaps."""
+    with np.errstate(all="ignore"):
+        if math.isfinite(model.log_density(x)):
+            return
+    for name, field in _fields(model).items():
+        if isinstance(field, float | np.ndarray) and np.asarray(field).dtype.kind == "f":
+            gaps = np.argwhere(np.isnan(field))
+            if len(gaps):
+                raise ValueError(
+                    f"{type(model).__name__}.{name}{gaps[0].tolist() or ''} is NaN, and the log "
+                    "density is not finite. Drop the missing data, or make them parameters."
+                )
+
+
+def axis_labels(model: Model) -> tuple[dict[str, list[str]], dict[str, np.ndarray]]:
+    """The `dims` of each parameter that has any, and the `coords`, checked against the shapes."""
+    coords = {axis: np.asarray(labels) for axis, labels in model.coords().items()}
+    lengths = {axis: (len(labels), "coords()") for axis, labels in coords.items()}
+    named = {name: c for name, c in model.parameter_layout.constraints.items() if c.dims}
+    for name, constraint in named.items():
+        for axis, length in zip(constraint.dims, constraint.shape, strict=True):
+            known, source = lengths.setdefault(axis, (length, name))
+            if length != known:
+                raise ValueError(
+                    f"The axis {axis!r} has length {length} in {name}, but {known} in {source}."
+                )
+    return {name: list(constraint.dims) for name, constraint in named.items()}, coords
