@@ -59,7 +59,7 @@ COMPOUND = [
     "for {F} in {a}:\n{L}",
     "for {I}, {F} in enumerate({a}):\n{L}",
     "while fuel > 0 and {b}:\n    fuel -= 1\n{L}",
-    "while fuel % 4:\n    fuel -= 1\n{L}\nelse:\n{S}",
+    "while fuel > 0 < fuel % 4:\n    fuel -= 1\n{L}\nelse:\n{S}",
     "while True:\n    fuel -= 1\n    if fuel < 0 or {b}:\n        break\n{L}",
 ]
 JUMPS = ["if {b}:\n    break", "if {b}:\n    continue", "if {b}:\n{S}\n    break"]
