@@ -17,5 +17,8 @@ class EulerMaruyama(Integrator):
     From Maruyama (1955), "Continuous Markov processes and stochastic equations".
     """
 
+    strong_order = 0.5
+    weak_order = 1.0
+
     def step(self, sde: Coefficients, t: float, x: Any, dt: float, dw: Any) -> Any:
         return x + sde.noise(t, x, dw) + sde.drift(t, x) * dt
