@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 from mcframe.core.compiler.elementary import apply
-from mcframe.core.compiler.elementary.arithmetic import polynomial, rarely
-from mcframe.core.compiler.ir import Op
+from mcframe.core.compiler.elementary.arithmetic import polynomial
+from mcframe.core.compiler.ir import Op, emit
 from mcframe.core.compiler.scalars import Scalar, cast, dtype_of, invert, not_equal, select
 
 _ROOT_PI, _ROOT_TWO_PI = math.sqrt(math.pi), math.sqrt(2 * math.pi)
@@ -53,8 +53,7 @@ RULES: dict[str, tuple[Any, ...]] = {
     "mul": (lambda b: b, lambda a: a),
     "div": (lambda b: 1.0 / b, lambda b, y: -y * (1.0 / b)),
     "fma": (lambda b: b, lambda a: a, 1),
-    "select": (0, lambda a: a, lambda a: invert(a)),
-    "rarely": (0, 0, 1),  # see `chained`
+    **dict.fromkeys(("select", "rarely"), (0, lambda a: a, lambda a: invert(a))),
     "fabs": (lambda a: select(a > 0, 1.0, select(a < 0, -1.0, 0.0)),),
     "copysign": (lambda a, y: apply("copysign", 1.0, a) * apply("copysign", 1.0, y), 0),
     "fmod": (1, lambda a, b, y: apply("rint", (y - a) / b)),
@@ -104,15 +103,25 @@ RULES: dict[str, tuple[Any, ...]] = {
 }
 
 
+class _Link(Scalar):
+    """The result of `chained`. To a second derivative it is a plain product, and not a choice."""
+
+    __slots__ = ()
+
+
+def _rule_of(op: Op) -> tuple[Any, ...]:
+    return (0, 0, 1) if isinstance(op.result, _Link) else RULES.get(op.name, (1,) * len(op.args))
+
+
 def moving_operands(op: Op) -> list[tuple[int, Scalar]]:
     """The operands that move the result, with their positions. Without a rule, all may."""
-    rule = RULES.get(op.name, (1,) * len(op.args))
+    rule = _rule_of(op)
     return [(i, arg) for i, arg in enumerate(op.args) if rule[i] != 0 and isinstance(arg, Scalar)]
 
 
 def partial(op: Op, position: int, value_of: Callable[[Any], Any] = lambda value: value) -> Any:
     """The derivative of an operation's result by one operand."""
-    rule = RULES[op.name][position]
+    rule = _rule_of(op)[position]
     if not callable(rule):
         return rule
     values = dict(zip("abc", op.args, strict=False), y=op.result)
@@ -129,12 +138,11 @@ def chained(change: Any, slope: Any) -> Any:
     """One link of the chain rule, in which zero times anything is zero.
 
     The side that `np.where` doesn't choose may hold NaN, and a square root is infinitely steep
-    where its argument has stopped at zero. The test is a `rarely`, which no user's code gives, so
-    that a second derivative can tell it from a choice and see the plain product.
+    where its argument has stopped at zero.
     """
     if dtype_of(slope) is bool:
         return select(slope, change, 0.0)
     if not isinstance(slope, Scalar) and slope != 0 and math.isfinite(slope):
         return -change if slope == -1 else change * cast(slope, float)
     product = change * slope
-    return rarely(not_equal(product, product), 0.0, product)
+    return emit("rarely", not_equal(product, product), 0.0, product, result=_Link(float))

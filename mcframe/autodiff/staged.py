@@ -8,6 +8,7 @@ from typing import Any
 from mcframe.autodiff import functions
 from mcframe.autodiff.differences import central_difference
 from mcframe.autodiff.forward import emit_with_tangent
+from mcframe.autodiff.reverse import emit_with_gradient
 from mcframe.autodiff.trace import Trace, float_copy, obstacle, traced
 from mcframe.core.compiler import arrays, calls, direct, implements, scalars
 from mcframe.core.compiler.arrays import Array, as_array, as_operand
@@ -42,9 +43,12 @@ def _value_and_gradient(function: Any, x: Any, has_extra: bool = False) -> tuple
     trace = traced(function, x, has_extra)
     if trace.value.ndim:
         raise Unsupported("only a function that returns one number has a gradient")
-    plain = Partial(_without_extra, (function,)) if has_extra else function
-    builder().body += trace.body
-    gradient = _by_columns(lambda u: _directional(plain, x, u)[1], x.shape[0], rolled(x.shape[0]))
+    if _is_exact(trace):
+        gradient = emit_with_gradient(trace)
+    else:
+        builder().body += trace.body
+        plain, length = Partial(_without_extra, (function,)) if has_extra else function, x.shape[0]
+        gradient = _by_columns(lambda u: _difference(plain, x, u, trace), length, rolled(length))
     value = trace.value.at()
     return ((value, tuple(map(as_operand, trace.extra))) if has_extra else value), gradient
 
