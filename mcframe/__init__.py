@@ -21,6 +21,7 @@ from mcframe.sde.starts import PerPath
 from mcframe.targets.target import Target
 
 # isort: split
+from mcframe.inference import *  # noqa: F403
 from mcframe.mcmc import *  # noqa: F403
 from mcframe.mcmc.proposals import *  # noqa: F403
 from mcframe.sde import *  # noqa: F403

@@ -1,0 +1,1 @@
+"""Fitting and filtering: the only part that knows both chains and paths."""
