@@ -34,6 +34,9 @@ class Grid:
     def length(self) -> int:
         return int(self.steps[-1])
 
+    def refined(self, factor: int) -> Grid:
+        return Grid(self.stops, self.steps * factor)
+
     def as_state(self) -> State:
         return State.wrapping({"times": self.stops, "steps": self.steps}, free_axes=1)
 

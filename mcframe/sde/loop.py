@@ -14,14 +14,16 @@ import numpy as np
 
 from mcframe.core.compiler import call_user
 from mcframe.core.hints import rarely
-from mcframe.core.random import fill_normals, seed_words
 from mcframe.core.state import FixedState, State
 from mcframe.sde.coefficients import Coefficients
+from mcframe.sde.functional import Step
 from mcframe.sde.integrator import Integrator
+from mcframe.sde.noise import Place
 from mcframe.sde.starts import Starts
+from mcframe.sde.tracking import either
 
 LANES = 64
-NORMALS_AHEAD = 512
+STEPS_BETWEEN_CHECKS = 16  # of whether a block's paths have all stopped; a power of two
 
 
 @attrs.frozen(eq=False)
@@ -31,8 +33,21 @@ class Job:
     sde: Coefficients
     integrator: Integrator
     starts: Starts
-    recorder: Any
-    key: tuple[int, ...]
+    noise: Any
+    tracker: Any = None
+    control: Any = None
+    recorder: Any = None
+
+    @property
+    def follows_path(self) -> bool:
+        return self.tracker is not None and self.tracker.follows_path
+
+    @property
+    def stops(self) -> bool:
+        return self.follows_path and self.tracker.stops
+
+    def is_done(self, block: State, lane: int) -> bool:
+        return self.stops and self.tracker.is_done(block.tracked, lane)
 
 
 def lanes_for(paths: int, x: Any, noise_shape: tuple[int, ...]) -> int:
@@ -40,16 +55,20 @@ def lanes_for(paths: int, x: Any, noise_shape: tuple[int, ...]) -> int:
     return LANES if paths >= 12 and max((np.size(x), *noise_shape)) <= 8 else 1
 
 
-def new_block(x: Any, noise_shape: tuple[int, ...], lanes: int) -> State:
+def new_block(job: Job, x: Any, lanes: int) -> State:
     """The paths that one worker has under way. Lanes are the last axis."""
-    steps_ahead = 2 * max(NORMALS_AHEAD // (2 * lanes * math.prod(noise_shape)), 1)
+    shape = job.sde.noise_shape(x)
+    parts = {"noise": job.noise.new_state(shape, lanes)}
+    if job.follows_path:
+        parts["tracked"] = job.tracker.new_state(lanes)
+    if job.control is not None:
+        parts["control"] = job.control.new_state(shape, lanes)
     return (FixedState if lanes > 1 else State)(
         x=np.zeros((*np.shape(x), lanes)),
         failed_at=np.zeros(lanes),  # inf until it does
-        words=np.zeros((4, lanes), int),
-        normals=np.zeros((steps_ahead, *noise_shape, lanes)),
-        row=0,
         stretch=0,
+        stopped=False,
+        **parts,
     )
 
 
@@ -64,43 +83,65 @@ def advance(
         paths = index * lanes, min(lanes, size.paths - index * lanes) if lanes > 1 else 1
         if step == 0:
             _begin(block, job, paths, grid.times[0])
-            job.recorder.at_stop(block, paths, 0)
+        # The start counts as the end of a stretch with no steps, so that stops have one call.
         while step < last:
             stretch = block.stretch
-            first, end, t0 = grid.steps[stretch], grid.steps[stretch + 1], grid.times[stretch]
-            dt = (grid.times[stretch + 1] - t0) / (end - first)
+            before = max(stretch - 1, 0)
+            first, end, t0 = grid.steps[before], grid.steps[stretch], grid.times[before]
+            dt = (grid.times[stretch] - t0) / (end - first)
             for taken in range(step, min(end, last)):
-                _step(block, job, paths[1], t0 + (taken - first) * dt, dt)
+                if job.stops and _has_stopped(block, paths[1], taken):
+                    break
+                at = Place(paths[0], paths[1], taken, t0 + (taken - first) * dt, dt)
+                _step(block, job, at, length)
                 job.recorder.after_step(block, paths, taken + 1)
             step = min(end, last)
             if step == end:
                 block.stretch += 1
-                job.recorder.at_stop(block, paths, stretch + 1)
+                job.recorder.at_stop(job, block, paths, stretch)
         if last == length:
-            job.recorder.at_end(block, paths, index)
+            job.recorder.at_end(job, block, paths)
     blocks[worker] = block
 
 
 def _begin(block: State, job: Job, paths: tuple[int, int], t0: float) -> None:
     first, count = paths
-    for lane in range(len(block.failed_at)):
-        block.words[:, lane] = seed_words(job.key, first + lane)
+    job.noise.begin(block.noise, first)
+    if job.control is not None:
+        job.control.begin(job, block.control, first)
     for lane in range(count):
         block.x.T[lane] = x = job.starts.of(first + lane, block.x.T[0])
         block.failed_at[lane] = math.inf if np.all(np.isfinite(x)) else t0
-    block.row, block.stretch = len(block.normals), 0
+        if job.follows_path:
+            job.tracker.begin(block.tracked, lane, t0, x)
+    block.stretch, block.stopped = 0, False
 
 
-def _step(block: State, job: Job, count: int, t: float, dt: float) -> None:
-    if block.row == len(block.normals):
-        fill_normals(block.words, block.normals.reshape(-1, len(block.failed_at)))
-        block.row = 0
-    normals, states, failed_at = block.normals[block.row].T, block.x.T, block.failed_at
-    block.row += 1
-    for lane in range(count):
-        x, dw = states[lane], math.sqrt(dt) * normals[lane]
-        moved = call_user(job.integrator.step, job.sde, t, x, dt, dw, like=x)
+def _has_stopped(block: State, count: int, step: int) -> bool:
+    if step & (STEPS_BETWEEN_CHECKS - 1) == 0:
+        running = (block.tracked.done[:count] == 0) & (block.failed_at[:count] == math.inf)
+        block.stopped = np.sum(running) == 0
+    return block.stopped
+
+
+def _step(block: State, job: Job, at: Place, length: int) -> None:
+    job.noise.advance(block.noise)
+    ahead, states, failed_at = job.noise.ahead(block.noise, at), block.x.T, block.failed_at
+    if job.control is not None:
+        job.control.steer(job, block, at, ahead)
+    for lane in range(at.paths):
+        x, (dw, dh, parts) = states[lane].copy(), job.noise.increments(ahead, lane)
+        if job.control is not None:
+            dw = dw + block.control.shift.T[lane]
+        job.recorder.on_increments(at.first + lane, at.step, dw, dh)
+        noise = (dw, dh) if job.integrator.uses_area else (dw,)
+        moved = call_user(job.integrator.step, job.sde, at.t, x, at.dt, *noise, like=x)
+        moved = either(job.is_done(block, lane), x, moved)
         # A failed path keeps its last finite state, so that no method is ever given NaN.
         failed = not np.all(np.isfinite(moved))
-        states[lane] = rarely(failed, x, moved)
-        failed_at[lane] = min(failed_at[lane], rarely(failed, t + dt, math.inf))
+        states[lane] = moved = rarely(failed, x, moved)
+        failed_at[lane] = min(failed_at[lane], rarely(failed, at.t + at.dt, math.inf))
+        if job.follows_path:
+            uniforms = job.noise.uniforms((at.first + lane) * length + at.step)
+            step = Step(at.t, at.dt, x, moved, job.sde, parts, uniforms)
+            job.tracker.update(block.tracked, lane, step)

@@ -22,6 +22,8 @@ class Paths:
         failure_time: When each path stopped being finite; NaN if it never did.
         seed: Repeats the run.
         dt: The longest step.
+        dw: With `keep_increments`, the Brownian increments, shaped (path, step, ...).
+        dh: Likewise the space-time Lévy areas, if the integrator uses them.
     """
 
     x: np.ndarray
@@ -29,6 +31,8 @@ class Paths:
     seed: int
     dt: float
     _times: Callable[[], np.ndarray]
+    dw: np.ndarray | None = None
+    dh: np.ndarray | None = None
 
     @functools.cached_property
     def t(self) -> np.ndarray:

@@ -2,35 +2,29 @@
 
 from __future__ import annotations
 
-import functools
-import math
-from collections.abc import Callable
 from typing import Any
 
 import attrs
 import numpy as np
 
-from mcframe.analysis import Estimate, Moments
+from mcframe.analysis import Estimate
 from mcframe.core import arguments
-from mcframe.core.chunks import Runner, thread_count
-from mcframe.core.compiler import Program
 from mcframe.core.components import cleaned
-from mcframe.core.errors import warn
-from mcframe.core.mapping import example_result
-from mcframe.core.memory import new_output, require_memory
-from mcframe.core.random import stream_key
-from mcframe.core.state import State
-from mcframe.sde import loop
+from mcframe.sde.calculus import in_sense_of
 from mcframe.sde.coefficients import Coefficients, verified
 from mcframe.sde.equation import SDE
+from mcframe.sde.estimators import at_end, controlled, ergodic_average, is_ergodic_average, tally_of
 from mcframe.sde.grid import Grid, interval, save_times
 from mcframe.sde.integrator import Integrator
 from mcframe.sde.integrators.euler import EulerMaruyama
+from mcframe.sde.loop import Job
+from mcframe.sde.multilevel import MultilevelEstimate, multilevel_estimate, step_bias
+from mcframe.sde.noise import DrawnNoise, SuppliedNoise
 from mcframe.sde.paths import Paths
-from mcframe.sde.recorders import Averaging, Recorder, Saving
-from mcframe.sde.starts import Starts, starts_from
+from mcframe.sde.runs import Run
+from mcframe.sde.starts import is_listed, starts_from
 
-ROUND = 2**14  # blocks whose moments are held at once; fixed, so that sums have one order
+DEFAULT_PATHS, DEFAULT_STEPS = 100_000, 10**10
 _EULER = EulerMaruyama()
 
 
@@ -40,13 +34,6 @@ class Simulator:
     def __init__(self, sde: SDE, integrator: Integrator = _EULER, *, dt: float) -> None:
         arguments.instance_of("sde", sde, SDE)
         arguments.instance_of("integrator", integrator, Integrator)
-        if bool(sde.stratonovich) != bool(integrator.stratonovich):
-            written, solved = ("Stratonovich", "Itô")[:: 1 if sde.stratonovich else -1]
-            raise ValueError(
-                f"{type(sde).__name__} is in {written}'s sense, but {type(integrator).__name__} "
-                f"converges to {solved}'s solution. Choose another scheme, or convert the drift: "
-                "Itô's is Stratonovich's plus half the diffusion times its derivative."
-            )
         self.sde, self.integrator, self.dt = sde, integrator, arguments.positive_number("dt", dt)
 
     def __repr__(self) -> str:
@@ -60,6 +47,8 @@ class Simulator:
         paths: int | None = None,
         t0: float = 0.0,
         save_at: Any = None,
+        increments: Any = None,
+        keep_increments: bool = False,
         seed: int | None = None,
         threads: int | None = None,
         progress: bool | None = None,
@@ -72,130 +61,175 @@ class Simulator:
             paths: How many. By default one, or one for each row of a `PerPath` array.
             t0: Where they begin.
             save_at: The times to keep, which paths step to exactly. By default, every step.
+            increments: The Brownian increments to follow, shaped (path, step) or (path, step,
+                Brownian motion); or a tuple (dw, dh), for a scheme that uses Lévy areas.
+            keep_increments: Whether to keep them, as `Paths.dw` and `Paths.dh`.
             seed: Fixes the result, whatever the threads. `Paths.seed` records a fresh one.
             threads: By default, all cores.
             progress: Whether to show a bar. By default, long runs do.
         """
-        ends = interval(t0, t_end)
-        times = None if save_at is None else save_times(save_at, *ends)
-        run = self._prepared(x0, paths, ends if times is None else np.union1d(ends, times), seed, 1)
-        saves = run.grid.length + 1 if times is None else len(times)
-        require_memory(
-            8 * run.paths * (saves * run.x.size + 2),
-            f"{run.paths:,} paths at {saves:,} times",
-            "Keep fewer times with save_at=, or call estimate, which keeps no paths.",
-        )
-        x, failed_at = new_output((run.paths, saves, *run.x.shape)), np.empty(run.paths)
-        recorder = Saving(
-            State.wrapping({"x": x}, free_axes=2),
-            State.wrapping({"failed_at": failed_at}, free_axes=1),
-            every_step=times is None,
-            first_stop=int(times is not None and times[0] > ends[0]),
-        )
-        with run.runner(recorder, threads, progress) as runner:
-            runner.run(range(run.blocks), run.grid.length)
-        if failures := np.count_nonzero(failed_at < math.inf):
-            found = _failures(failures, run.paths, int(failed_at.argmin()), failed_at.min())
-            warn(f"{found} They are NaN from then on: see Paths.failed.")
-        failed_at[failed_at == math.inf] = math.nan
-        every_step = functools.partial(np.linspace, *ends, saves)
-        return Paths(x, failed_at, run.seed, self.dt, every_step if times is None else times.copy)
+        run, paths = self._prepared(x0, t0, t_end, save_at, paths, seed, threads, progress)
+        if increments is not None:
+            shape = run.grid.length, *run.job.sde.noise_shape(run.x)
+            noise = SuppliedNoise.of(increments, shape, self.integrator.uses_area)
+            if paths not in (None, rows := len(noise.table.dw)):
+                raise ValueError(f"There are {paths:,} paths, but increments for {rows:,}.")
+            run, paths = run.with_job(noise=noise), rows
+        if save_at is None:
+            run = attrs.evolve(run, kept=range(2))
+        return attrs.evolve(run, paths=paths or 1).saved(save_at is None, bool(keep_increments))
 
     def estimate(
         self,
-        f: Callable[[Any], Any],
+        f: Any,
         x0: Any,
         t_end: float,
         *,
         paths: int | None = None,
+        stderr: float | None = None,
+        control: Any = None,
+        antithetic: bool = False,
+        control_variates: Any = None,
+        t0: float = 0.0,
+        save_at: Any = None,
+        failed: Any = None,
+        seed: int | None = None,
+        threads: int | None = None,
+        progress: bool | None = None,
+    ) -> Estimate:
+        """The mean of f, in memory that doesn't grow with the number of paths.
+
+        The arguments not listed are those of `run`, and the same seed gives the same paths.
+
+        Args:
+            f: A function of the final state, or a `PathFunctional`. It gives a number or an array.
+            paths: How many: 100,000 by default. With `stderr` it is the most that may be used: by
+                default, those that take 10¹⁰ steps, between 10⁵ and 10⁹ of them.
+            stderr: Add paths until the standard error is at most this, and can be trusted.
+            control: A drift u(t, x) to add, or "auto" to learn one. Paths are weighted to undo it.
+            antithetic: Whether to average each path with its mirror image. `paths` counts pairs.
+            control_variates: A list of (function or functional, its mean at this dt).
+            save_at: Times at which to estimate f. They make the first axis of the result.
+            failed: What a path that stops being finite counts as. By default it is an error.
+        """
+        run, paths = self._prepared(x0, t0, t_end, save_at, paths, seed, threads, progress)
+        default = DEFAULT_PATHS
+        if stderr is not None:
+            stderr = arguments.positive_number("stderr", stderr)
+            _refuse_listed(x0, "stderr=")
+            default = min(max(DEFAULT_STEPS // run.grid.length, DEFAULT_PATHS), 10**9)
+        run = _valued(run, f, paths or default, failed)
+        options = stderr, control, antithetic or None, control_variates, save_at, failed
+        if is_ergodic_average(run) and all(option is None for option in options):
+            return ergodic_average(run)
+        run = controlled(run, control)
+        tally = tally_of(run, save_at is not None, antithetic, control_variates)
+        if stderr is None:
+            return tally.extended(run.paths).estimate(self.dt)
+        return tally.to_error(stderr, run.paths, self.dt)
+
+    def values(
+        self,
+        f: Any,
+        x0: Any,
+        t_end: float,
+        *,
+        paths: int | None = None,
+        t0: float = 0.0,
+        save_at: Any = None,
+        failed: Any = None,
+        seed: int | None = None,
+        threads: int | None = None,
+        progress: bool | None = None,
+    ) -> np.ndarray:
+        """What `estimate` averages, shaped (path, ...), or (path, time, ...) with `save_at`."""
+        run, paths = self._prepared(x0, t0, t_end, save_at, paths, seed, threads, progress)
+        values = _valued(run, f, paths or DEFAULT_PATHS, failed).values()
+        return at_end(values) if save_at is None else values
+
+    def bias(
+        self,
+        f: Any,
+        x0: Any,
+        t_end: float,
+        *,
+        paths: int | None = None,
+        control: Any = None,
         t0: float = 0.0,
         failed: Any = None,
         seed: int | None = None,
         threads: int | None = None,
         progress: bool | None = None,
     ) -> Estimate:
-        """The mean of f at `t_end`, in memory that doesn't grow with the number of paths.
+        """How far the mean that `estimate` finds at this dt lies above its limit for short steps.
 
-        `f` takes one state and returns a number or an array. There are 100,000 paths by default.
-        A path that fails is an error, unless `failed` gives the value that it counts as. The
-        other arguments are those of `run`, and the same seed gives the same paths.
+        Each path is run again with steps a quarter as long, and the difference is extrapolated
+        with the weak order. The error bar covers the sampling, not the terms of higher order.
         """
-        run = self._prepared(x0, paths, interval(t0, t_end), seed, 100_000)
-        like = _example_value(f, run.x)
-        value = np.full(
-            like.shape, 0.0 if failed is None else arguments.finite_array("failed", failed)
-        )
-        rows = min(run.blocks, max(ROUND // like.size, 16))
-        row = State(moments=np.zeros(7 * like.size), failures=0, failed_path=0, failed_at=0.0)
-        table, total = row.empty_batch(rows), None
-        with run.runner(Averaging(f, value[()], table), threads, progress) as runner:
-            for first in range(0, run.blocks, rows):
-                count = min(rows, run.blocks - first)
-                runner.run(range(first, first + count), run.grid.length)
-                if failed is None and table.failures[:count].any():
-                    row = table[int(np.flatnonzero(table.failures[:count])[0])]
-                    done = min((first + count) * run.lanes, run.paths)
-                    found = _failures(
-                        table.failures[:count].sum(), done, row.failed_path, row.failed_at
-                    )
-                    raise FloatingPointError(f"{found} Or say what they count as, with failed=.")
-                blocks = np.moveaxis(table.moments[:count].reshape(count, *like.shape, 7), -1, 1)
-                moments = Moments.of_blocks(blocks)
-                total = moments if total is None else total + moments
-        assert total is not None
-        return total.estimate(dt=self.dt)
+        run, paths = self._prepared(x0, t0, t_end, None, paths, seed, threads, progress)
+        return step_bias(controlled(_valued(run, f, paths or DEFAULT_PATHS, failed), control))
 
-    def _prepared(self, x0: Any, paths: Any, stops: np.ndarray, seed: Any, default: int) -> _Run:
+    def multilevel(
+        self,
+        f: Any,
+        x0: Any,
+        t_end: float,
+        *,
+        error: float,
+        budget: int = DEFAULT_STEPS,
+        t0: float = 0.0,
+        failed: Any = None,
+        seed: int | None = None,
+        threads: int | None = None,
+    ) -> MultilevelEstimate:
+        """The mean of f with a root mean square `error`, the step's bias included.
+
+        The coarsest level has this simulator's dt: make it as long as stays stable. Finer ones
+        are added until the bias is small enough, within a `budget` of steps.
+        """
+        error = arguments.positive_number("error", error)
+        budget = arguments.whole_number("budget", budget)
+        _refuse_listed(x0, "A multilevel estimate")
+        run, _ = self._prepared(x0, t0, t_end, None, None, seed, threads, False)
+        return multilevel_estimate(_valued(run, f, 2**60, failed), error, budget)
+
+    def _prepared(
+        self,
+        x0: Any,
+        t0: Any,
+        t_end: Any,
+        save_at: Any,
+        paths: Any,
+        seed: Any,
+        threads: int | None,
+        progress: bool | None,
+    ) -> tuple[Run, int | None]:
+        """The run, and its number of paths if the arguments fix it."""
+        stops, kept = interval(t0, t_end), range(1, 2)
+        if save_at is not None:
+            times = save_times(save_at, *stops)
+            first = int(times[0] > stops[0])
+            stops, kept = np.union1d(stops, times), range(first, first + len(times))
         seed = arguments.chosen_seed(seed)
         starts, x, paths = starts_from(x0, paths, seed)
-        grid, paths = Grid.through(stops, self.dt), paths or default
-        if paths * grid.length >= 2**62:
-            raise ValueError(f"{paths:,} paths of {grid.length:,} steps would never end.")
-        sde = Coefficients.of(self.sde, stops[0], x, stops[-1])
+        grid = Grid.through(stops, self.dt)
+        model = in_sense_of(self.sde, self.integrator.stratonovich)
+        sde = Coefficients.of(model, stops[0], x, stops[-1])
         integrator = cleaned(self.integrator)
         integrator.check(sde)
         sde = verified(sde, stops[0], x, min(self.dt, stops[-1] - stops[0]))
-        lanes = loop.lanes_for(paths, x, sde.noise_shape(x))
-        return _Run(sde, integrator, starts, x, grid, paths, lanes, seed)
+        job = Job(sde, integrator, starts, DrawnNoise.of(seed, integrator.uses_area))
+        return Run(job, x, grid, kept, paths or 1, seed, self.dt, threads, progress), paths
 
 
-@attrs.frozen(eq=False)
-class _Run:
-    """Paths that are ready to start."""
-
-    sde: Coefficients
-    integrator: Integrator
-    starts: Starts
-    x: Any  # one state
-    grid: Grid
-    paths: int
-    lanes: int
-    seed: int
-
-    @property
-    def blocks(self) -> int:
-        return -(-self.paths // self.lanes)
-
-    def runner(self, recorder: Recorder, threads: int | None, progress: bool | None) -> Runner:
-        workers = min(thread_count(threads), self.blocks)
-        blocks = loop.new_block(self.x, self.sde.noise_shape(self.x), self.lanes).repeat(workers)
-        size = State(paths=self.paths, length=self.grid.length)
-        key = stream_key(self.seed)
-        job = loop.Job(self.sde, self.integrator, self.starts, recorder, key)
-        program = Program(loop.advance, blocks, self.grid.as_state(), size, job, counters=3)
-        return Runner(program, self.blocks * self.grid.length, threads, progress)
+def _valued(run: Run, f: Any, paths: int, failed: Any) -> Run:
+    failed = None if failed is None else arguments.finite_array("failed", failed)
+    return attrs.evolve(run.tracking(f), paths=paths, failed=failed)
 
 
-def _example_value(f: Callable[[Any], Any], x: Any) -> Any:
-    try:
-        return example_result(f, x)
-    except (ArithmeticError, ValueError):  # such as log(x) at a start of 0, where no path ends
-        return example_result(f, x + 0.5)
-
-
-def _failures(count: int, paths: int, path: int, time: float) -> str:
-    return (
-        f"{count:,} of {paths:,} paths failed: path {path} stopped being finite at t = {time:.6g}. "
-        "Try a shorter dt, and check that the drift and the diffusion are defined wherever a "
-        "step can land."
-    )
+def _refuse_listed(x0: Any, what: str) -> None:
+    if is_listed(x0):
+        raise ValueError(
+            f"{what} chooses the number of paths, which an array of starts fixes. "
+            "Draw the starts instead, with PerPath(function of rng)."
+        )

@@ -24,6 +24,10 @@ class PerPath:
     starts: Any
 
 
+def is_listed(x0: Any) -> bool:
+    return isinstance(x0, PerPath) and not callable(x0.starts)
+
+
 @attrs.frozen(eq=False)
 class _Listed:
     table: State
@@ -31,6 +35,12 @@ class _Listed:
 
     def of(self, path: int, like: Any) -> Any:
         return self.table.x[path * self.stride]
+
+    def reseeded(self, seed: int, paths: int) -> _Listed:
+        if not self.stride:
+            return self
+        rows = np.random.default_rng(seed).choice(self.table.x, paths)
+        return _Listed(State.wrapping({"x": rows}, free_axes=1), 1)
 
 
 @attrs.frozen(eq=False)
@@ -43,6 +53,9 @@ class _Drawn:
         rng = self.stream.copy()
         rng.restart(self.key, path)
         return call_user(self.draw, rng, like=like)
+
+    def reseeded(self, seed: int, paths: int) -> _Drawn:
+        return attrs.evolve(self, key=stream_key(seed, _STARTS))
 
 
 Starts = _Listed | _Drawn

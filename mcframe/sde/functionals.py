@@ -1,0 +1,272 @@
+"""The built-in path functionals. Each is a subclass that a user could have written."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import attrs
+import numpy as np
+
+from mcframe.core.arguments import finite_number, instance_of
+from mcframe.core.compiler import call_user
+from mcframe.sde.functional import PathFunctional, Step
+from mcframe.sde.tracking import either
+
+Function = Callable[[Any], Any]
+
+
+def itself(x: Any) -> Any:
+    return x
+
+
+def _function(_: Any, field: Any, value: Any) -> None:
+    if not callable(value):
+        raise TypeError(
+            f"{field.name} must be a function, such as `lambda x: x[0]`, not {value!r}."
+        )
+
+
+def _level(value: Any) -> float | None:
+    return None if value is None else finite_number("A barrier", value)
+
+
+@attrs.frozen
+class Integral(PathFunctional):
+    """The integral of `of(x)` over time, by the trapezoidal rule."""
+
+    of: Function = attrs.field(default=itself, validator=_function)
+
+    def start(self, t: float, x: Any) -> Any:
+        height = np.asarray(self.of(x), float)
+        return np.zeros_like(height), height
+
+    def update(self, memo: Any, step: Step) -> Any:
+        total, last = memo
+        height = call_user(self.of, step.after, like=last)
+        return total + step.dt / 2 * (last + height), height
+
+    def value(self, memo: Any, x: Any) -> Any:
+        return memo[0]
+
+
+@attrs.frozen
+class TimeAverage(PathFunctional):
+    """The mean of `of(x)` over time, by the trapezoidal rule, but for the first `burn_in` of it."""
+
+    of: Function = attrs.field(default=itself, validator=_function)
+    burn_in: float = attrs.field(default=0.0, kw_only=True)
+    if_not_finite = f"A time average has no value during its burn_in. {Integral.if_not_finite}"
+
+    def __attrs_post_init__(self) -> None:
+        if finite_number("burn_in", self.burn_in) < 0:
+            raise ValueError(f"burn_in must be a length of time, 0 or more, not {self.burn_in}.")
+
+    def start(self, t: float, x: Any) -> Any:
+        height = np.asarray(self.of(x), float)
+        return np.zeros_like(height), height, -self.burn_in
+
+    def update(self, memo: Any, step: Step) -> Any:
+        total, last, elapsed = memo
+        height, elapsed = call_user(self.of, step.after, like=last), elapsed + step.dt
+        return total + min(max(elapsed, 0.0), step.dt) / 2 * (last + height), height, elapsed
+
+    def value(self, memo: Any, x: Any) -> Any:
+        total, last, elapsed = memo
+        return total / elapsed if elapsed > 0 else last + (0.0 if elapsed == 0 else math.nan)
+
+
+class _Monitor(PathFunctional):
+    """Watches the number `of(x)`: all the time if `continuous`, and else at the ends of steps."""
+
+    __slots__ = ()
+    of: Any
+    continuous: bool
+
+    @property
+    def weak_order(self) -> float:  # as an estimate of the continuous quantity
+        return 1.0 if self.continuous else 0.5
+
+    def level(self, x: Any) -> float:
+        level = np.asarray(self.of(x), float)
+        if level.size != 1:
+            raise ValueError(
+                f"{type(self).__name__} watches one number, but has {level.size}. "
+                "Choose it with of=, such as `of=lambda x: x[0]`."
+            )
+        return level.reshape(-1)[0]
+
+    def highest(self, step: Step) -> float:
+        return step.maximum(self.level) if self.continuous else self.level(step.after)
+
+    def lowest(self, step: Step) -> float:
+        return step.minimum(self.level) if self.continuous else self.level(step.after)
+
+
+@attrs.frozen
+class _Extreme(_Monitor):
+    of: Function = attrs.field(default=itself, validator=_function)
+    continuous: bool = attrs.field(default=True, kw_only=True, converter=bool)
+
+    def start(self, t: float, x: Any) -> float:
+        return self.level(x)
+
+
+@attrs.frozen
+class Maximum(_Extreme):
+    """The largest value of `of(x)`, between the steps too unless `continuous=False`."""
+
+    def update(self, memo: float, step: Step) -> float:
+        return np.maximum(memo, self.highest(step))
+
+
+@attrs.frozen
+class Minimum(_Extreme):
+    """The smallest value of `of(x)`, between the steps too unless `continuous=False`."""
+
+    def update(self, memo: float, step: Step) -> float:
+        return np.minimum(memo, self.lowest(step))
+
+
+@attrs.frozen(kw_only=True)
+class _Barriers(_Monitor):
+    lower: Any = attrs.field(default=None, converter=_level)
+    upper: Any = attrs.field(default=None, converter=_level)
+    of: Function = attrs.field(default=itself, validator=_function)
+    continuous: bool = attrs.field(default=True, converter=bool)
+
+    def __attrs_post_init__(self) -> None:
+        if self.lower is None and self.upper is None:
+            raise ValueError(f"{type(self).__name__} needs a barrier: lower=, upper= or both.")
+        if None not in (self.lower, self.upper) and self.lower >= self.upper:
+            raise ValueError(f"lower must be below upper, but is {self.lower} to {self.upper}.")
+
+    def beyond(self, lowest: float, highest: float) -> bool:
+        """Whether a range reaches a barrier."""
+        below = self.lower is not None and lowest <= self.lower
+        return below | (self.upper is not None and highest >= self.upper)
+
+    def outside(self, x: Any) -> bool:
+        level = self.level(x)
+        return self.beyond(level, level)
+
+    def crosses(self, step: Step) -> bool:
+        lowest = math.inf if self.lower is None else self.lowest(step)
+        return self.beyond(lowest, -math.inf if self.upper is None else self.highest(step))
+
+
+@attrs.frozen(kw_only=True)
+class Hits(_Barriers):
+    """1 if `of(x)` reaches `lower` or `upper`, and else 0. The path stops when it does."""
+
+    def start(self, t: float, x: Any) -> bool:
+        return self.outside(x)
+
+    def update(self, memo: float, step: Step) -> bool:
+        return self.crosses(step)
+
+    def done(self, memo: float) -> bool:
+        return memo > 0
+
+
+@attrs.frozen(kw_only=True)
+class FirstPassage(_Barriers):
+    """The time at which `of(x)` first reaches `lower` or `upper`. The path stops then.
+
+    It is the middle of the step in which that happens, or its end if `continuous=False`. For a
+    path that is still inside at the end of the run, it is `never`.
+    """
+
+    never: float = attrs.field(default=math.inf, converter=float)
+    if_not_finite = (
+        "FirstPassage is infinite for a path that never hit the barrier. Raise t_end, which costs "
+        "nothing for paths that have stopped, or say what those paths count as, with never=."
+    )
+
+    def start(self, t: float, x: Any) -> float:
+        return t if self.outside(x) else math.inf
+
+    def update(self, memo: float, step: Step) -> float:
+        when = step.t + (step.dt / 2 if self.continuous else step.dt)
+        return when if self.crosses(step) else math.inf
+
+    def value(self, memo: float, x: Any) -> float:
+        return memo if self.done(memo) else self.never
+
+    def done(self, memo: float) -> bool:
+        return memo < math.inf
+
+
+@attrs.frozen
+class KnockOut(_Barriers):
+    """Has the mean of `payoff(x)` at the end, counted as 0 if `of(x)` has reached a barrier.
+
+    The payoff is weighted by the probability that the path stayed inside between its steps.
+    That varies less than a drawn 0 or 1, and smoothly, which multilevel estimates need.
+    """
+
+    payoff: Function = attrs.field(validator=_function)
+
+    def start(self, t: float, x: Any) -> bool:
+        return not self.outside(x)
+
+    def update(self, memo: float, step: Step) -> float:
+        if self.continuous:
+            return memo * step.chance_between(self.level, self.lower, self.upper)
+        return not self.crosses(step)
+
+    def value(self, memo: float, x: Any) -> Any:
+        return np.where(memo > 0, memo * np.asarray(self.payoff(x), float), 0.0)
+
+    def done(self, memo: float) -> bool:
+        return memo == 0
+
+
+@attrs.frozen(init=False)
+class Payoff(PathFunctional):
+    """`function(x, *values)`, of the final state and the values of some functionals.
+
+    The path runs to the end, or with `stop=True` until one of them is done.
+    """
+
+    function: Callable[..., Any] = attrs.field(validator=_function)
+    parts: tuple[PathFunctional, ...]
+    stop: bool
+
+    def __init__(self, function: Any, *parts: PathFunctional, stop: bool = False) -> None:
+        for part in parts or [None]:
+            instance_of("Each part of a Payoff", part, PathFunctional)
+        self.__attrs_init__(function, parts, bool(stop))  # type: ignore[attr-defined]
+
+    @property
+    def stops(self) -> bool:
+        return self.stop
+
+    @property
+    def weak_order(self) -> float:
+        return min(part.weak_order for part in self.parts)
+
+    @property
+    def if_not_finite(self) -> str:
+        return " ".join(dict.fromkeys(part.if_not_finite for part in self.parts))
+
+    def start(self, t: float, x: Any) -> Any:
+        return tuple([(part.start(t, x), x) for part in self.parts])
+
+    def update(self, memo: Any, step: Step) -> Any:
+        # A part that is done keeps its memo, and the state that it stopped at.
+        return tuple(
+            [
+                either(part.done(own), (own, x), (part.update(own, step), step.after))
+                for part, (own, x) in zip(self.parts, memo, strict=True)
+            ]
+        )
+
+    def value(self, memo: Any, x: Any) -> Any:
+        values = [part.value(*kept) for part, kept in zip(self.parts, memo, strict=True)]
+        return self.function(x, *values)
+
+    def done(self, memo: Any) -> bool:
+        parts = zip(self.parts, memo, strict=True)
+        return self.stop and sum([part.done(own) for part, (own, _) in parts]) > 0
