@@ -1,1 +1,18 @@
 """Markov chain Monte Carlo."""
+
+from mcframe.mcmc.kernels.combinations import Cycle, Mixture
+from mcframe.mcmc.kernels.gibbs import Gibbs
+from mcframe.mcmc.kernels.slice import Slice
+from mcframe.mcmc.kernels.tempering.parallel import ParallelTempering
+from mcframe.mcmc.kernels.tempering.simulated import SimulatedTempering
+from mcframe.targets.noisy import NoisyTarget
+
+__all__ = [
+    "Cycle",
+    "Gibbs",
+    "Mixture",
+    "NoisyTarget",
+    "ParallelTempering",
+    "SimulatedTempering",
+    "Slice",
+]

@@ -1,4 +1,4 @@
-"""A target as kernels see it."""
+"""A target as kernels see it: whole or in one block of coordinates, cold or tempered."""
 
 from __future__ import annotations
 
@@ -10,15 +10,29 @@ import numpy as np
 
 from mcframe.core.compiler import call_user, in_interpreter
 from mcframe.core.state import State
-from mcframe.targets.target import Target
+from mcframe.targets.noisy import NoisyTarget
+from mcframe.targets.target import Target, central_differences
 
 
 class Point(NamedTuple):
-    """A position, with what is known there. `gradient` is None unless the kernel uses it."""
+    """A position, with what is known there.
+
+    `gradient` is None unless the kernel uses it. Under tempering, the log density is
+    `reference + β * energy`. A kernel that makes a Point by hand can leave those two out.
+    """
 
     x: np.ndarray
     log_density: float
     gradient: Any
+    reference: float = math.nan
+    energy: float = math.nan
+
+
+class Block(NamedTuple):
+    """The coordinates that vary, and a whole point that fixes the others."""
+
+    indices: np.ndarray
+    x: np.ndarray
 
 
 @attrs.frozen
@@ -26,12 +40,17 @@ class Density:
     """Evaluates a target safely: whatever the user's methods do, kernels get a valid Point.
 
     A NaN counts as a density of zero, and is recorded in `log`. +inf is an error.
+    A kernel hands its parts views: `with_gradients`, `given`, `tempered` and `during`.
     """
 
     target: Target
     log: State
     gradients: bool = False
     interpret: str = ""  # a reason not to compile the target
+    rng: Any = None  # for a noisy target's estimates
+    progress: float = 0.0  # of the warm-up, rising to 1 at its last step; 0 after it
+    beta: Any = None  # the inverse temperature, if tempered
+    block: Block | None = None
 
     @staticmethod
     def new_log(x: np.ndarray) -> State:
@@ -41,17 +60,80 @@ class Density:
     def discrete(self) -> bool:
         return self.target.discrete
 
+    @property
+    def noisy(self) -> bool:
+        """Whether `at` gives a fresh estimate each time. Never call it for a point that you have."""
+        return isinstance(self.target, NoisyTarget)
+
+    @property
+    def has_parts(self) -> bool:
+        """Whether tempering spares a prior. If not, the reference is 0."""
+        return self.target.log_parts is not None
+
+    def with_gradients(self, wanted: bool) -> Density:
+        return self._view(wanted, self.progress, self.beta, self.block)
+
+    def during(self, progress: float) -> Density:
+        return self._view(self.gradients, progress, self.beta, self.block)
+
+    def tempered(self, beta: float) -> Density:
+        return self._view(self.gradients, self.progress, beta, self.block)
+
+    def given(self, x: np.ndarray, indices: np.ndarray) -> Density:
+        """The density of `x[indices]`, with the other coordinates fixed."""
+        absolute = indices if self.block is None else self.block.indices[indices]
+        return self._view(self.gradients, self.progress, self.beta, Block(absolute, self.whole(x)))
+
+    def _view(self, gradients: bool, progress: float, beta: Any, block: Block | None) -> Density:
+        return Density(
+            self.target, self.log, gradients, self.interpret, self.rng, progress, beta, block
+        )
+
+    def whole(self, x: np.ndarray) -> np.ndarray:
+        """The point of the whole target that `x` stands for."""
+        if self.block is None:
+            return x
+        whole = self.block.x.copy()
+        whole[self.block.indices] = x
+        return whole
+
+    def adopted(self, point: Point) -> Point:
+        """A point from a view that differs in its gradients, as this one would have made it."""
+        if not self.gradients:
+            return Point(point.x, point.log_density, None, point.reference, point.energy)
+        return self.at(point.x) if point.gradient is None else point
+
     def at(self, x: np.ndarray) -> Point:
-        target, interpret = self.target, self.interpret
-        log_density = call_user(target.log_density, x, like=0.0, interpret=interpret)
-        gradient = np.zeros(len(x)) if self.gradients else None
+        whole = self.whole(x)
+        log_density, reference, energy = self._values(whole)
+        gradient: Any = np.zeros(len(whole)) if self.gradients else None
         if self.gradients and math.isfinite(log_density):
-            gradient = call_user(target.gradient, x, like=gradient, interpret=interpret)
+            gradient = self._gradient(whole, like=gradient)
             log_density = math.nan if np.any(np.isnan(gradient)) else log_density
         if not log_density < math.inf:
-            self._report(x, log_density)
+            self._report(whole, log_density)
             log_density = -math.inf
-        return Point(x, log_density, gradient)
+        if self.gradients and self.block is not None:
+            gradient = gradient[self.block.indices]
+        return Point(x, log_density, gradient, reference, energy)
+
+    def _values(self, x: np.ndarray) -> tuple[float, float, float]:
+        target: Any = self.target
+        interpret = self.interpret
+        if self.beta is not None and self.has_parts:
+            reference, energy = call_user(target.log_parts, x, like=(0.0, 0.0), interpret=interpret)
+            return tempered_sum(reference, energy, self.beta), reference, energy
+        if self.noisy:
+            value = call_user(target.log_estimate, x, self.rng, like=0.0, interpret=interpret)
+        else:
+            value = call_user(target.log_density, x, like=0.0, interpret=interpret)
+        return (value, math.nan, math.nan) if self.beta is None else (self.beta * value, 0.0, value)
+
+    def _gradient(self, x: np.ndarray, like: np.ndarray) -> np.ndarray:
+        if self.beta is not None and self.has_parts:
+            return central_differences(lambda y: self._values(y)[0], x)
+        gradient = call_user(self.target.gradient, x, like=like, interpret=self.interpret)
+        return gradient if self.beta is None else self.beta * gradient
 
     def _report(self, x: np.ndarray, log_density: float) -> None:
         if log_density == math.inf:
@@ -59,6 +141,12 @@ class Density:
         if self.log.count == 0:
             self.log.first = x
         self.log.count += 1
+
+
+def tempered_sum(reference: float, energy: float, beta: float) -> float:
+    """reference + β energy, where 0 times -inf is 0, and nothing counts outside the prior."""
+    ignored = reference == -math.inf or (beta == 0 and energy == -math.inf)
+    return reference if ignored else reference + beta * energy
 
 
 def _refuse_infinity(x: np.ndarray) -> None:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from mcframe.mcmc.starting import Evaluator
+if TYPE_CHECKING:
+    from mcframe.mcmc.starting import Evaluator
 
 STEPS = 10.0 ** np.array([-4, -6, -2, -8, 0, -10, 2, -12, 4])  # relative, in the order tried
 TOLERANCE = 1e-3
@@ -17,7 +20,7 @@ def check_gradient(evaluate: Evaluator, start: np.ndarray) -> None:
     nudge = np.sin(1 + np.arange(len(start))) * np.where(start == 0, 1, np.abs(start))
     for size in (0.1, -0.1, 1e-3, -1e-3, 1e-6):
         x = start + size * nudge
-        _, (log_density,), (gradient,) = evaluate(x[None])  # type: ignore[misc]
+        _, (log_density,), (gradient,) = evaluate(x[None])
         if np.isfinite(log_density):
             _check(evaluate, x, gradient, np.arange(len(x)))
             return
@@ -55,7 +58,7 @@ def _check(evaluate: Evaluator, x: np.ndarray, gradient: np.ndarray, chosen: np.
 def _slopes(evaluate: Evaluator, x: np.ndarray, directions: np.ndarray, step: float) -> np.ndarray:
     """Central differences, or NaN where they are mostly rounding error."""
     points = np.concatenate([x + step * directions, x - step * directions])
-    above, below = np.split(evaluate(points).log_density, 2)  # type: ignore[call-overload]
+    above, below = evaluate(points).log_density.reshape(2, -1)
     with np.errstate(invalid="ignore"):
         clear = np.abs(above - below) > 1e-11 * np.abs(above)
         return np.where(clear, (above - below) / (2 * step), np.nan)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mcframe.core.state import State
 from mcframe.mcmc.density import Density, Point
-from mcframe.mcmc.kernel import Kernel
+from mcframe.mcmc.kernel import Kernel, step
 
 
 def advance(
@@ -26,16 +26,15 @@ def advance(
         if not chain.seeded:
             chain.rng.restart(key, index)
             chain.seeded = True
-        target = Density(model.target, chain.log, model.gradients, model.interpret)
+        target = Density(model.target, chain.log, model.gradients, model.interpret, chain.rng)
         gradient = chain.gradient.copy() if model.gradients else None
         point = Point(chain.x.copy(), chain.log_density, gradient)
         kept = max(first - warmup, 0) // thin
         next_kept = warmup + (kept + 1) * thin - 1
-        for step in range(first, last):
-            point = kernel.transition(target, point, chain.kernel, chain.rng)
-            if step < warmup:
-                kernel.adapt(point, chain.kernel, (step + 1) / warmup)
-            elif step == next_kept:
+        for done in range(first, last):
+            progress = (done + 1) / warmup if done < warmup else 0.0
+            point = step(kernel, target.during(progress), point, chain.kernel, chain.rng)
+            if done == next_kept:
                 draw = out[index][kept]
                 draw.x, draw.stats.lp = point.x, point.log_density
                 for name, value in kernel.statistics(chain.kernel).items():

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -13,12 +13,23 @@ import numpy as np
 from mcframe.core.arguments import finite_array
 from mcframe.core.compiler import Program, call_user
 from mcframe.core.state import State
-from mcframe.mcmc.density import Density, Point
+from mcframe.mcmc.density import Density
+from mcframe.mcmc.gradient_check import check_gradient
+from mcframe.targets.target import has_own_gradient
 
 BATCH = 64
+TRIES_AT_INIT, TRIES_AT_GUESS = 1000, 20  # for a noisy estimate that isn't zero
 # Boxes to draw from until the density is positive: about 0, then positive, then of other sizes.
 _BOXES = [(-2.0, 2.0)] * 5 + [(0.0, 2.0), (0.0, 1.0), (-1.0, 0.0)] * 5
 _BOXES += [(low * 10.0**k, 10.0**k) for k in (1, -1, 2, -2, 3, -3, 4, 6, -6) for low in (-1, 0)] * 5
+
+
+class Points(NamedTuple):
+    """Rows of positions, with what is known at each."""
+
+    x: np.ndarray
+    log_density: np.ndarray
+    gradient: np.ndarray
 
 
 class Evaluator:
@@ -29,14 +40,13 @@ class Evaluator:
         self._rows = State(x=x, log_density=0.0, gradient=np.zeros(len(x))).repeat(BATCH)
         self._program = Program(_evaluate, self._rows, density.log, density, counters=1)
 
-    def __call__(self, points: np.ndarray) -> Point:
-        """A Point with one more axis, for the rows of `points`."""
-        result = Point(points, np.empty(len(points)), np.empty(points.shape))
+    def __call__(self, points: np.ndarray) -> Points:
+        result = Points(points, np.empty(len(points)), np.empty(points.shape))
         for first in range(0, len(points), BATCH):
             part, count = slice(first, first + BATCH), min(BATCH, len(points) - first)
             self._rows.x[:count] = points[part]
             self._program(count)
-            result.log_density[part] = self._rows.log_density[:count]  # type: ignore[index]
+            result.log_density[part] = self._rows.log_density[:count]
             result.gradient[part] = self._rows.gradient[:count]
         return result
 
@@ -45,9 +55,45 @@ def _evaluate(rows: State, log: State, model: Density, count: int) -> None:
     density = Density(model.target, log, model.gradients, model.interpret)
     for i in range(count):
         row = rows[i]
-        _, row.log_density, gradient = density.at(row.x)
+        point = density.at(row.x)
+        row.log_density = point.log_density
         if density.gradients:
-            row.gradient = gradient
+            row.gradient = point.gradient
+
+
+class Estimator:
+    """A noisy target's estimates, in the interpreter. One of zero is tried again."""
+
+    def __init__(self, density: Density, seed: int, tries: int) -> None:
+        self.density, self._seed, self._tries = density, seed, tries
+
+    def __call__(self, points: np.ndarray) -> Points:
+        estimates = [self._estimate(x, row) for row, x in enumerate(points)]
+        return Points(points, np.array(estimates), np.zeros(points.shape))
+
+    def _estimate(self, x: np.ndarray, row: int) -> float:
+        density = attrs.evolve(self.density, rng=np.random.default_rng([row, self._seed, 1]))
+        with np.errstate(all="ignore"):
+            estimates = (density.at(x).log_density for _ in range(self._tries))
+            return next((value for value in estimates if value > -math.inf), -math.inf)
+
+
+def checked_start(
+    density: Density, x: np.ndarray, guesses: Iterator[np.ndarray], given: bool, seed: int
+) -> tuple[Density, Points]:
+    """The chains' first points, and the density once the user's methods have passed their checks."""
+    if density.noisy:
+        tries = TRIES_AT_INIT if given else TRIES_AT_GUESS
+        return density, first_points(Estimator(density, seed, tries), guesses, given)
+    evaluate = Evaluator(density, x)
+    points = first_points(evaluate, guesses, given)
+    checked = verified(density, points.x[0], points.log_density[0])
+    if checked is not density:
+        evaluate = Evaluator(checked, x)
+        points = evaluate(points.x)
+    if density.gradients and has_own_gradient(density.target):
+        check_gradient(evaluate, points.x[0])
+    return checked, points
 
 
 def given_starts(init: Any, chains: int, dim: int, discrete: bool) -> np.ndarray:
@@ -72,20 +118,22 @@ def dispersed_starts(seed: int, chains: int, dim: int, discrete: bool) -> Iterat
         yield np.rint(points).astype(int) if discrete else points
 
 
-def first_points(evaluate: Evaluator, guesses: Iterator[np.ndarray], given: bool) -> Point:
+def first_points(
+    evaluate: Evaluator | Estimator, guesses: Iterator[np.ndarray], given: bool
+) -> Points:
     """For each chain, the first guess at which the density is positive."""
     found = evaluate(next(guesses))
     for guess in itertools.chain(guesses, [None]):
-        lost = np.isneginf(found.log_density)
+        lost = found.log_density == -math.inf
         if not lost.any():
             return found
         if guess is not None:
             for column, values in zip(found, evaluate(guess[lost]), strict=True):
-                column[lost] = values  # type: ignore[index]
+                column[lost] = values
     if not given and not lost.all():  # the support is hard to find, so the chains share
         chosen = np.arange(len(lost))
         chosen[lost] = np.resize(chosen[~lost], lost.sum())
-        return Point(*(column[chosen] for column in found))  # type: ignore[index]
+        return Points(*(column[chosen] for column in found))
     chain = int(lost.argmax())
     x = found.x[chain]
     reason = _why_lost(evaluate.density, x)
@@ -101,6 +149,8 @@ def first_points(evaluate: Evaluator, guesses: Iterator[np.ndarray], given: bool
 
 
 def _why_lost(density: Density, x: np.ndarray) -> str:
+    if density.noisy:
+        return "every estimate was zero or NaN"
     with np.errstate(all="ignore"):
         value = call_user(density.target.log_density, x, like=0.0)
     return "the gradient is NaN" if math.isfinite(value) else f"log_density is {value}"

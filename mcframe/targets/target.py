@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,10 +16,16 @@ class Target(Component):
 
     Set `dim`, as a class attribute, a field or a property, and write `log_density`. The point
     `x` is a vector of `dim` floats, or of integers if the class sets `discrete = True`.
+
+    A posterior may also write `log_parts(self, x)`, which returns its log prior and its log
+    likelihood. Tempering then heats the likelihood alone, all the way to the prior, and gives the
+    evidence. If the prior is improper, set `proper_prior = False`.
     """
 
     __slots__ = ()
     discrete = False
+    log_parts: Any = None
+    proper_prior: Any = True
 
     if TYPE_CHECKING:
 
@@ -30,6 +37,8 @@ class Target(Component):
         # An inherited gradient belongs to the density that has just been replaced.
         if cls.gradient is not Target.gradient and defined_later(cls, "log_density", "gradient"):
             cls.gradient = Target.gradient  # type: ignore[method-assign]
+        if cls.log_parts is not None and defined_later(cls, "log_density", "log_parts"):
+            cls.log_parts = None
 
     @abstractmethod
     def log_density(self, x: np.ndarray) -> float:
@@ -37,15 +46,19 @@ class Target(Component):
 
     def gradient(self, x: np.ndarray) -> np.ndarray:
         """∇ log π(x). Unless you write it, it comes from central differences."""
-        result = np.empty(len(x))
-        for i in range(len(x)):
-            above, below = np.array(x, float), np.array(x, float)
-            step = 1e-6 * max(abs(x[i]), 1.0)
-            above[i] += step
-            below[i] -= step
-            slope = np.sum(self.log_density(above) - self.log_density(below)) / (2 * step)
-            result[i] = slope if np.isfinite(slope) else 0.0  # at the edge of the support
-        return result
+        return central_differences(self.log_density, x)
+
+
+def central_differences(f: Callable[[np.ndarray], float], x: np.ndarray) -> np.ndarray:
+    result = np.empty(len(x))
+    for i in range(len(x)):
+        above, below = np.array(x, float), np.array(x, float)
+        step = 1e-6 * max(abs(x[i]), 1.0)
+        above[i] += step
+        below[i] -= step
+        slope = np.sum(f(above) - f(below)) / (2 * step)
+        result[i] = slope if np.isfinite(slope) else 0.0  # at the edge of the support
+    return result
 
 
 def has_own_gradient(target: Target) -> bool:

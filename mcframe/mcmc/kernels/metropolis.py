@@ -37,10 +37,15 @@ class Metropolis(AcceptanceRule):
 
 @attrs.frozen
 class MetropolisHastings(Kernel):
-    """Hastings (1970), "Monte Carlo sampling methods using Markov chains and their applications"."""
+    """Hastings (1970), "Monte Carlo sampling methods using Markov chains and their applications".
+
+    `keep_proposals` adds the statistics "proposal", "proposal_origin" and "proposal_probability":
+    where the last step tried to go, from where, and its chance. `Trace.estimate` can recycle them.
+    """
 
     proposal: Proposal
     rule: AcceptanceRule = Metropolis()
+    keep_proposals: bool = attrs.field(default=False, converter=bool, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
         instance_of("proposal", self.proposal, Proposal)
@@ -51,20 +56,37 @@ class MetropolisHastings(Kernel):
         return self.proposal.uses_gradient
 
     def start(self, target: Density, x: np.ndarray) -> State:
-        return State(proposal=self.proposal.start(target, x), log_ratio=0.0)
+        kept = {"origin": target.whole(x), "tried": target.whole(x)} if self.keep_proposals else {}
+        return State(proposal=self.proposal.start(target, x), log_ratio=0.0, lift=0.0, **kept)
 
     def transition(self, target: Density, point: Point, state: State, rng: Any) -> Point:
         proposed, log_hastings = self.proposal.move(target, point, state.proposal, rng)
         log_ratio = proposed.log_density - point.log_density + log_hastings
         state.log_ratio = log_ratio = -math.inf if math.isnan(log_ratio) else log_ratio
+        if self.keep_proposals:
+            state.origin, state.tried = target.whole(point.x), target.whole(proposed.x)
+        if target.noisy and target.progress > 0:
+            # A lucky estimate blocks every move, however short. So the tuning, and only the
+            # tuning, compares the proposal with a fresh one.
+            state.lift = point.log_density - target.at(point.x).log_density
         accepted = math.log(rng.random()) < self.rule.log_probability(log_ratio)
         return proposed if accepted else point
 
     def adapt(self, point: Point, state: State, progress: float) -> None:
-        self.proposal.adapt(point, math.exp(min(state.log_ratio, 0.0)), state.proposal, progress)
+        log_ratio = state.log_ratio + state.lift
+        if not math.isnan(log_ratio):  # two estimates of zero say nothing
+            self.proposal.adapt(point, math.exp(min(log_ratio, 0.0)), state.proposal, progress)
 
     def statistics(self, state: State) -> dict[str, Any]:
-        return {"acceptance_rate": math.exp(self.rule.log_probability(state.log_ratio))}
+        probability = math.exp(self.rule.log_probability(state.log_ratio))
+        if not self.keep_proposals:
+            return {"acceptance_rate": probability}
+        return {
+            "acceptance_rate": probability,
+            "proposal": state.tried,
+            "proposal_origin": state.origin,
+            "proposal_probability": probability,
+        }
 
     def default_warmup(self, dim: int) -> int:
         return self.proposal.default_warmup(dim)

@@ -1,0 +1,197 @@
+"""Updates one block of coordinates at a time, given the others."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+
+from mcframe.core.compiler import call_user, in_interpreter
+from mcframe.core.state import State
+from mcframe.mcmc.density import Density, Point
+from mcframe.mcmc.kernel import Kernel, require_kernel, step
+from mcframe.mcmc.kernels import tally
+
+
+@attrs.frozen(eq=False, repr=False)
+class ExactConditional(Kernel):
+    """A draw from a block's conditional law. Gibbs works out the density when it is next needed."""
+
+    draw: Callable[..., Any]
+    needs_exact_density = True
+
+    def __repr__(self) -> str:
+        return f"the exact conditional {getattr(self.draw, '__name__', self.draw)}"
+
+    def start(self, target: Density, x: np.ndarray) -> State:
+        if target.beta is not None:
+            self.refuse_tempering()
+        return State()
+
+    def transition(self, target: Density, point: Point, state: State, rng: Any) -> Point:
+        return Point(call_user(self.draw, target.whole(point.x), rng, like=point.x), math.nan, None)
+
+    def default_warmup(self, dim: int) -> int:
+        return 1000
+
+    def refuse_tempering(self) -> None:
+        raise TypeError(
+            f"Tempering can't use {self!r}: it draws from the cold law at every temperature. "
+            "Give its block a kernel, such as Slice(), or run it beside the tempering in a Cycle."
+        )
+
+
+@attrs.frozen(init=False)
+class Gibbs(Kernel):
+    """A step is a sweep that updates each block once.
+
+    From Gelfand and Smith (1990), "Sampling-based approaches to calculating marginal densities".
+
+    Args:
+        blocks: Pairs of (coordinates, update), in a list or a dict. Coordinates are an index or
+            several. An update is a kernel, which sees its block as a target of its own; or a
+            function `f(x, rng)` of the whole point, which draws the block from its exact
+            conditional law. One kernel in place of the pairs updates each coordinate separately.
+        order: "fixed", or "random" to shuffle the blocks for each sweep.
+    """
+
+    updates: tuple[Kernel, ...]  # blocks of one size with equal updates form a group
+    blocks: tuple[tuple[int, tuple[int, ...]], ...] | None  # each one's group and coordinates
+    order: str
+
+    def __init__(self, blocks: Any, order: str = "fixed") -> None:
+        if order not in ("fixed", "random"):
+            raise ValueError(f'order must be "fixed" or "random", not {order!r}.')
+        if isinstance(blocks, Mapping | list | tuple):
+            self.__attrs_init__(*_grouped(blocks), order)
+        else:
+            require_kernel("blocks, if not pairs of (coordinates, update),", blocks)
+            self.__attrs_init__((blocks,), None, order)
+
+    def parts(self) -> tuple[Kernel, ...]:
+        return self.updates
+
+    def _blocks(self, dim: int) -> list[tuple[int, np.ndarray]]:
+        if self.blocks is None:
+            return [(0, np.array([i])) for i in range(dim)]
+        for _, indices in self.blocks:
+            if not -dim <= min(indices) <= max(indices) < dim:
+                raise ValueError(
+                    f"The block {list(indices)} is out of range for {dim} coordinates."
+                )
+            if len({i % dim for i in indices}) < len(indices):
+                raise ValueError(f"The block {list(indices)} has a coordinate twice.")
+        return [(group, np.array(indices) % dim) for group, indices in self.blocks]
+
+    def updated(self, dim: int) -> np.ndarray:
+        mask = np.zeros(dim, bool)
+        for group, indices in self._blocks(dim):
+            mask[indices] |= self.updates[group].updated(len(indices))
+        return mask
+
+    def default_warmup(self, dim: int) -> int:
+        sizes = {group: len(indices) for group, indices in self._blocks(dim)}
+        return max(self.updates[group].default_warmup(size) for group, size in sizes.items())
+
+    def start(self, target: Density, x: np.ndarray) -> State:
+        members: list[list[State]] = [[] for _ in self.updates]
+        schedule = []
+        for group, indices in self._blocks(len(x)):
+            kernel = self.updates[group]
+            view = target.given(x, indices).with_gradients(kernel.uses_gradient)
+            schedule.append((group, len(members[group])))
+            members[group].append(State(indices=indices, kernel=kernel.start(view, x[indices])))
+        reports = [k.statistics(m[0].kernel) for k, m in zip(self.updates, members, strict=True)]
+        groups = [_stacked(states) for states in members]
+        return State(groups=groups, schedule=schedule, tally=tally.new_tally(reports))
+
+    def transition(self, target: Density, point: Point, state: State, rng: Any) -> Point:
+        tally.clear(state.tally)
+        if self.order == "random":
+            rng.shuffle(state.schedule)
+        point = target.with_gradients(False).adopted(point)
+        turn = 0
+        while turn < len(state.schedule):  # never written out, so a group is compiled once
+            group, member = state.schedule[turn]
+            for i, kernel in enumerate(self.updates):
+                if i == group:
+                    block = state.groups[i][member]
+                    point = self._update(kernel, target, point, block, rng)
+                    tally.record(state.tally, kernel.statistics(block.kernel))
+            turn += 1
+        return self._fresh(target, point)
+
+    def _update(self, kernel: Kernel, target: Density, point: Point, block: State, rng: Any) -> Any:
+        view = target.given(point.x, block.indices).with_gradients(kernel.uses_gradient)
+        part = Point(point.x[block.indices], point.log_density, None, point.reference, point.energy)
+        if not isinstance(kernel, ExactConditional):
+            part = self._fresh(view, part)
+        part = step(kernel, view, part, block.kernel, rng)
+        x = point.x.copy()
+        x[block.indices] = part.x
+        return Point(x, part.log_density, None, part.reference, part.energy)
+
+    def _fresh(self, target: Density, point: Point) -> Point:
+        """The point, with the gradient if it is wanted, and the density if that is out of date."""
+        draws_exactly = any(isinstance(kernel, ExactConditional) for kernel in self.updates)
+        if target.gradients or (draws_exactly and math.isnan(point.log_density)):
+            point = target.at(point.x)
+            if draws_exactly and point.log_density == -math.inf:
+                in_interpreter(_refuse_draw, target.whole(point.x))
+        return point
+
+    def statistics(self, state: State) -> dict[str, Any]:
+        return tally.totals(state.tally)
+
+
+def _grouped(pairs: Any) -> tuple[tuple[Kernel, ...], tuple[tuple[int, tuple[int, ...]], ...]]:
+    groups: list[tuple[Any, int]] = []
+    blocks = []
+    for pair in pairs.items() if isinstance(pairs, Mapping) else pairs:
+        if not isinstance(pair, list | tuple) or len(pair) != 2:
+            raise TypeError(f"A block is a pair, such as ([0, 1], Slice()), not {pair!r}.")
+        indices, update = _as_indices(pair[0]), pair[1]
+        if isinstance(update, type) or not callable(update):
+            require_kernel("A block's update, if not a function f(x, rng),", update)
+        same = (size == len(indices) and _equal(other, update) for other, size in groups)
+        group = next((i for i, found in enumerate(same) if found), len(groups))
+        if group == len(groups):
+            groups.append((update, len(indices)))
+        blocks.append((group, indices))
+    if not blocks:
+        raise ValueError("Gibbs needs at least one block.")
+    updates = (u if isinstance(u, Kernel) else ExactConditional(u) for u, _ in groups)
+    return tuple(updates), tuple(blocks)
+
+
+def _as_indices(coordinates: Any) -> tuple[int, ...]:
+    indices = np.atleast_1d(coordinates)
+    if indices.dtype.kind not in "iu" or indices.ndim > 1 or not indices.size:
+        raise TypeError(
+            f"A block's coordinates are an index, or a list or range of them, not {coordinates!r}."
+        )
+    return tuple(indices.tolist())
+
+
+def _equal(first: Any, second: Any) -> bool:
+    try:
+        return first is second or bool(first == second)
+    except ValueError:  # they have arrays for fields
+        return False
+
+
+def _stacked(states: list[State]) -> State:
+    batch = states[0].repeat(len(states))
+    for i, state in enumerate(states):
+        batch[i] = state
+    return batch
+
+
+def _refuse_draw(x: np.ndarray) -> None:
+    raise ValueError(
+        f"An exact conditional led to x = {x}, where the density is zero. Check that each one "
+        "draws its own block, from the law that log_density describes."
+    )

@@ -1,0 +1,1 @@
+"""Kernels that cross between modes by way of flatter versions of the target."""

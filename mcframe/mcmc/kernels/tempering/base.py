@@ -1,0 +1,279 @@
+"""What both kinds of tempering share: the levels, their swaps, and the warm-up that tunes them."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import attrs
+import numpy as np
+
+from mcframe.core import arguments
+from mcframe.core.state import State
+from mcframe.mcmc.density import Density, Point, tempered_sum
+from mcframe.mcmc.kernel import Kernel, family, require_kernel, step
+from mcframe.mcmc.kernels.gibbs import ExactConditional
+from mcframe.mcmc.kernels.tempering import spacing
+from mcframe.mcmc.kernels.tempering.ladder import LadderState
+from mcframe.mcmc.kernels.tempering.tails import least_beta
+
+HOTTEST = 1000.0  # it flattens the barrier between normal modes 100 standard deviations apart
+# Fractions of the warm-up. Rounds of doubling length place the levels, one more tunes their
+# kernels, and the rest measures the finished ladder.
+FIRST_ROUND, PLACE_UNTIL, TUNE_UNTIL = 0.4 / 16, 0.4, 0.7
+# For most of that round nothing is swapped, so that a kernel learns the shape of a mode and not
+# the line between two.
+APART_UNTIL = 0.9
+FEWEST_SWAPS = 5  # attempts across a gap, before its rate is believed
+
+
+def _as_temperatures(values: Any) -> np.ndarray | None:
+    if values is None:
+        return None
+    temperatures = np.array(values, float)
+    rising = temperatures.ndim == 1 and len(temperatures) > 1 and (np.diff(temperatures) > 0).all()
+    if not rising or temperatures[0] != 1:
+        raise ValueError(
+            f"temperatures must rise from 1, which is the target itself, such as [1, 3, 10]; got "
+            f"{values!r}. From inverse temperatures, pass 1 / betas."
+        )
+    return temperatures
+
+
+@attrs.frozen
+class Tempering(Kernel):
+    """Level i has the log density reference + energy / temperatures[i], and its own tuning."""
+
+    kernel: Kernel
+    temperatures: Any = attrs.field(default=None, converter=_as_temperatures)
+    hottest: float | None = attrs.field(default=None, kw_only=True)
+    move_probability: float | None = attrs.field(default=None, kw_only=True)
+    keep_levels: bool = attrs.field(default=False, converter=bool, kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        require_kernel("kernel", self.kernel)
+        for part in family(self.kernel):
+            if isinstance(part, ExactConditional):
+                part.refuse_tempering()
+            if isinstance(part, Tempering):
+                raise TypeError("The kernel is tempered already. Give that one more temperatures.")
+        if self.hottest is not None:
+            if self.temperatures is not None:
+                raise ValueError("Give temperatures or hottest, not both.")
+            if arguments.finite_number("hottest", self.hottest) <= 1:
+                raise ValueError(f"hottest must be above 1, not {self.hottest!r}.")
+        chance = self.move_probability
+        if chance is not None and not 0 < arguments.finite_number("move_probability", chance) < 1:
+            raise ValueError(f"move_probability must lie between 0 and 1, not {chance!r}.")
+
+    @property
+    def uses_gradient(self) -> bool:
+        return self.kernel.uses_gradient
+
+    def parts(self) -> tuple[Kernel, ...]:
+        return (self.kernel,)
+
+    def default_warmup(self, dim: int) -> int:
+        return 4 * self.kernel.default_warmup(dim)
+
+    def start(self, target: Density, x: np.ndarray) -> State:
+        betas = self._first_betas(target, x)
+        count = len(betas)
+        room = count if self.temperatures is not None else max(2 * count, 48)
+        tuning = self.kernel.start(target.tempered(1.0), x)
+        gradient = np.zeros(len(x) if self.uses_gradient else 0)
+        # `beta` is that of the gradient, and `heading` is 1 or -1 since the last end visited.
+        replica = State(x=x, reference=0.0, energy=math.nan, gradient=gradient, beta=1.0, heading=0)
+        return LadderState(
+            count=count,
+            betas=np.append(betas, np.zeros(room - count)),
+            kernels=tuning.repeat(room),
+            untuned=tuning,
+            replicas=replica.repeat(room),
+            holders=np.arange(room),  # which replica is at each level
+            parity=0,
+            round_start=0.0,
+            round_end=FIRST_ROUND if self.temperatures is None else TUNE_UNTIL,
+            gaps=State(tried=0, accepted=0.0, barred=0, log_sum=-math.inf).repeat(room),
+            sweeps=0,
+            round_trips=0,
+            **({"evidence_term": 0.0} if target.has_parts else {}),
+            **self.own_state(target, x, room),
+        )
+
+    def own_state(self, target: Density, x: np.ndarray, room: int) -> dict[str, Any]:
+        """The fields that one kind of tempering adds."""
+        return {}
+
+    def _first_betas(self, target: Density, x: np.ndarray) -> np.ndarray:
+        has_prior = target.has_parts and bool(target.target.proper_prior)
+        if self.temperatures is not None:
+            if self.temperatures[-1] == math.inf and not has_prior:
+                raise ValueError(
+                    "An infinite temperature needs a target with log_parts and a proper prior."
+                )
+            return 1 / self.temperatures
+        if self.hottest is not None:
+            return spacing.first_betas(len(x), 1 / self.hottest, to_prior=False)
+        least = 1 / HOTTEST if has_prior else min(max(least_beta(target, x), 1 / HOTTEST), 0.99)
+        return spacing.first_betas(len(x), least, has_prior)
+
+    def warnings(self, stats: dict[str, np.ndarray]) -> list[str]:
+        trips, messages = stats["round_trips"], super().warnings(stats)
+        if trips.shape[1] >= 100 and trips.max(axis=1).sum() < len(trips):
+            messages.append(
+                "The chains made less than one trip each to the hottest temperature and back, so "
+                "the weights of distant modes can't be trusted. Take more draws and a longer "
+                "warm-up; if trace.ladders shows a swap rate near 0, add temperatures there."
+            )
+        return messages
+
+    def sweep(self, target: Density, point: Point, state: State, rng: Any, chance: Any) -> Point:
+        """A step of parallel tempering: all levels move with this chance, and else a pair swaps.
+
+        With no chance, all move, and then the even or the odd pairs swap.
+        """
+        self._enter(target, point, state)
+        moves = chance is None or rng.random() < chance
+        share = (target.progress - state.round_start) / (state.round_end - state.round_start)
+        view = target.during(min(share, 1.0) if state.round_end <= TUNE_UNTIL else 0.0)
+        for level in range(state.count if moves else 0):
+            self.move(view, level, state.replicas[state.holders[level]], state, rng)
+        apart = state.round_end == TUNE_UNTIL and 0 < view.progress < APART_UNTIL
+        if not apart and (chance is None or not moves):
+            first = state.parity if chance is None else rng.integers(state.count - 1)
+            for gap in range(first, state.count - 1 if chance is None else first + 1, 2):
+                _try_swap(gap, state, rng)
+            state.parity = 1 - state.parity
+            _count_trips(state)
+        return self.leave(target, state.replicas[state.holders[0]])
+
+    def _enter(self, target: Density, point: Point, state: State) -> None:
+        """The chain's point is the cold replica, and at first it is all the others too."""
+        if math.isnan(state.replicas[state.holders[-1]].energy):
+            self.enter(target, point, state.replicas[0])
+            for i in range(1, len(state.holders)):
+                state.replicas[i] = state.replicas[0]
+        else:
+            self.enter(target, point, state.replicas[state.holders[0]])
+
+    def enter(self, target: Density, point: Point, replica: State) -> None:
+        if not target.has_parts:
+            _store(replica, Point(point.x, 0.0, point.gradient, 0.0, point.log_density), 1.0)
+        elif math.isnan(replica.energy) or target.block is not None or np.any(replica.x != point.x):
+            _store(replica, target.with_gradients(False).tempered(1.0).at(point.x), math.nan)
+
+    def leave(self, target: Density, replica: State) -> Point:
+        view = target.with_gradients(self.uses_gradient).tempered(1.0)
+        point = _loaded(view, replica)
+        return target.adopted(Point(point.x, point.log_density, point.gradient))
+
+    def move(self, target: Density, level: int, replica: State, state: State, rng: Any) -> None:
+        view = target.with_gradients(self.uses_gradient).tempered(state.betas[level])
+        point = step(self.kernel, view, _loaded(view, replica), state.kernels[level], rng)
+        _store(replica, point, view.beta)
+        if math.isnan(point.energy):  # the kernel made the point by hand
+            if target.has_parts:
+                _store(replica, view.with_gradients(False).at(point.x), view.beta)
+            else:
+                replica.reference, replica.energy = 0.0, point.log_density / view.beta
+
+    def adapt(self, point: Point, state: State, progress: float) -> None:
+        if progress >= state.round_end:
+            if self.temperatures is None and progress < TUNE_UNTIL:
+                _rearrange(state)
+            state.round_start = progress
+            while state.round_end <= progress < PLACE_UNTIL:
+                state.round_end *= 2
+            if progress >= PLACE_UNTIL:
+                state.round_end = TUNE_UNTIL if progress < TUNE_UNTIL else 1.0
+            forget_measurements(state)
+
+    def statistics(self, state: State) -> dict[str, Any]:
+        found = {**self.kernel.statistics(state.kernels[0]), "round_trips": state.round_trips}
+        if hasattr(state, "evidence_term"):
+            found["evidence_term"] = state.evidence_term
+        return found
+
+
+def add_stepping_stones(state: State) -> float:
+    """Add to each gap's mean of exp(Δβ energy) at its hotter level: the ratio of their masses.
+
+    From Xie, Lewis, Fan, Kuo and Chen (2011), "Improving marginal likelihood estimation for
+    Bayesian phylogenetic model selection". Returns the sum of the terms, each over its mean so
+    far, which varies as the log of the ratios' product does.
+    """
+    state.sweeps += 1
+    relative = 0.0
+    for i in range(state.count - 1):
+        energy, gap = state.replicas[state.holders[i + 1]].energy, state.gaps[i]
+        if energy > -math.inf:
+            term = (state.betas[i] - state.betas[i + 1]) * energy
+            gap.log_sum = np.logaddexp(gap.log_sum, term)
+            relative += state.sweeps * math.exp(term - gap.log_sum)
+    return relative
+
+
+def forget_measurements(state: State) -> None:
+    gaps = state.gaps
+    gaps.tried, gaps.accepted, gaps.barred, gaps.log_sum = 0, 0.0, 0, -math.inf
+    state.sweeps = state.round_trips = 0
+
+
+def _store(replica: State, point: Point, beta: float) -> None:
+    replica.x, replica.reference, replica.energy = point.x, point.reference, point.energy
+    if len(replica.gradient):
+        replica.beta = beta
+        if point.gradient is not None:
+            replica.gradient = point.gradient
+
+
+def _loaded(view: Density, replica: State) -> Point:
+    """A replica's point at a view's temperature, which may not be the one that it came from."""
+    gradient, reference, energy = None, replica.reference, replica.energy
+    if view.gradients and view.has_parts:
+        if replica.beta != view.beta:
+            _store(replica, view.at(replica.x), view.beta)
+        gradient = replica.gradient.copy()
+    elif view.gradients:
+        gradient = replica.gradient * (view.beta / replica.beta)
+    log_density = (
+        tempered_sum(reference, energy, view.beta) if view.has_parts else view.beta * energy
+    )
+    return Point(replica.x.copy(), log_density, gradient, reference, energy)
+
+
+def _try_swap(i: int, state: State, rng: Any) -> None:
+    colder, hotter, gap = state.holders[i], state.holders[i + 1], state.gaps[i]
+    rise = state.replicas[hotter].energy - state.replicas[colder].energy
+    accepted = math.log(rng.random()) < (state.betas[i] - state.betas[i + 1]) * rise
+    state.holders[i] = hotter if accepted else colder
+    state.holders[i + 1] = colder if accepted else hotter
+    gap.tried += 1
+    gap.accepted += accepted
+    gap.barred += rise == -math.inf
+
+
+def _count_trips(state: State) -> None:
+    coldest, hottest = (
+        state.replicas[state.holders[0]],
+        state.replicas[state.holders[state.count - 1]],
+    )
+    state.round_trips += coldest.heading == -1
+    coldest.heading, hottest.heading = 1, -abs(hottest.heading)
+
+
+def _rearrange(state: State) -> None:
+    """Move the levels. Each takes the point of the nearest colder one, and tunes afresh."""
+    gaps, betas = state.gaps, state.betas[: state.count].copy()
+    # A swap from where the likelihood is zero fails however close the levels are.
+    tried = (gaps.tried - gaps.barred)[: state.count - 1]
+    if np.min(gaps.tried[: state.count - 1]) >= FEWEST_SWAPS:
+        rates = (gaps.accepted[: state.count - 1] + 0.5) / (tried + 1)
+        placed, before = spacing.respaced(betas, rates, len(state.betas)), state.replicas.copy()
+        for level in range(len(placed)):
+            state.replicas[level] = before[state.holders[np.sum(betas >= placed[level]) - 1]]
+        state.count, state.holders = len(placed), np.arange(len(state.holders))
+        state.betas[: len(placed)] = placed
+    for level in range(state.count):
+        state.kernels[level] = state.untuned
