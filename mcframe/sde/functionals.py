@@ -95,7 +95,7 @@ class _Monitor(PathFunctional):
                 f"{type(self).__name__} watches one number, but has {level.size}. "
                 "Choose it with of=, such as `of=lambda x: x[0]`."
             )
-        return level.reshape(-1)[0]
+        return np.ravel(level)[0]
 
     def highest(self, step: Step) -> float:
         return step.maximum(self.level) if self.continuous else self.level(step.after)

@@ -27,6 +27,7 @@ class Tally:
 
     terms: tuple[tuple[float, Run], ...]
     shaped: Callable[[np.ndarray], np.ndarray]  # makes samples of the sums, a row for each
+    includes_start: bool = False  # whether the samples' first axis is time, from t0 on
     moments: Any = None
     tail: tuple[int, float] = (0, math.nan)  # under a control: some samples, and their Pareto shape
 
@@ -87,7 +88,9 @@ class Tally:
                 f"The weights are heavy-tailed (Pareto k = {self.tail[1]:.2f}), so the error bar "
                 "can't be trusted. Use a milder control."
             )
-        found = self.moments.estimate(dt, quiet=quiet or heavy)
+        found = (_from_start if self.includes_start else Moments.estimate)(
+            self.moments, dt, quiet=quiet or heavy
+        )
         if self.is_weighted:  # a count of steered paths bounds no probability
             return attrs.evolve(found, event=False, reliable=found.reliable and not heavy)
         return found
@@ -113,6 +116,16 @@ class Tally:
 
 def whole_blocks(paths: float) -> int:
     return math.ceil(paths / LANES) * LANES
+
+
+def _from_start(moments: Moments, dt: float | None, *, quiet: bool) -> Estimate:
+    """Values that all paths share at t0 are certain, where later they might hide a rare event."""
+    table, certain = moments.table.copy(), moments.table[5] == moments.table[6]
+    certain[1:] = False
+    # They pass through the analysis as a normal sample, which raises no doubt.
+    table[2:, certain] = np.array([1, 0, 3 / moments.count, -np.inf, np.inf])[:, None]
+    found = Moments(table).estimate(dt, quiet=quiet)
+    return attrs.evolve(found, stderr=np.where(certain, 0.0, found.stderr))
 
 
 def _tail_shape(sizes: np.ndarray) -> float:

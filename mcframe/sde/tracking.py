@@ -79,11 +79,9 @@ class Tracker:
 
 def either(condition: bool, first: Any, second: Any) -> Any:
     """`first if condition else second`, for memos, with no branch."""
-    if condition is False:
-        return second
     if isinstance(first, tuple):
         return tuple([either(condition, a, b) for a, b in zip(first, second, strict=True)])
-    return np.where(condition, first, second)[()]
+    return np.where(condition, first, second)
 
 
 def _example_value(f: Callable[..., Any], *args: Any) -> Any:
@@ -102,13 +100,13 @@ def _floats(memo: Any, name: str) -> Any:
 def _storage(like: Any, lanes: int) -> State:
     if isinstance(like, tuple):
         return State(parts=[_storage(part, lanes) for part in like])
-    return State(values=np.zeros((*np.shape(like), lanes)))
+    return State(values=np.zeros((*np.shape(like)[::-1], lanes)))
 
 
 def _loaded(storage: State, like: Any, lane: int) -> Any:
     if isinstance(like, tuple):
         return tuple([_loaded(storage.parts[i], like[i], lane) for i in range(len(like))])
-    return storage.values[..., lane].copy()[()]
+    return storage.values.T[lane].copy()
 
 
 def _store(storage: State, memo: Any, lane: int) -> None:
@@ -116,4 +114,4 @@ def _store(storage: State, memo: Any, lane: int) -> None:
         for i in range(len(memo)):
             _store(storage.parts[i], memo[i], lane)
     else:
-        storage.values[..., lane] = memo
+        storage.values.T[lane] = memo
