@@ -128,7 +128,9 @@ def check_kernel(
 
 def _exact_draws(exact: Any, chains: int | None, rng: np.random.Generator) -> np.ndarray:
     """A row for the chain that tunes, then one for each chain that is tested."""
-    count = 1 + arguments.whole_number("chains", CHAINS if chains is None else chains, FEWEST_CHAINS)
+    count = 1 + arguments.whole_number(
+        "chains", CHAINS if chains is None else chains, FEWEST_CHAINS
+    )
     if hasattr(exact, "rvs"):
         exact = exact.rvs(size=count, random_state=rng)
     elif callable(exact):

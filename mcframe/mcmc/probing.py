@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from mcframe.core.compiler import in_interpreter
 from mcframe.mcmc.density import Density, Point
 
 MOST_TRIES = 40
@@ -15,52 +16,71 @@ FAR = 4.0  # standard deviations from the top, along one coordinate
 def probe(target: Density, point: Point, scales: np.ndarray, climb: bool) -> tuple[Point, bool]:
     """Improve `scales` in place, and say whether the point is far out in a tail.
 
-    If it may `climb`, the point takes a Newton step along each coordinate where it is far.
+    If it may `climb`, the point takes a Newton step along each coordinate where it is far. Then
+    it carries on the way that it went, as in Hooke and Jeeves (1961), "'Direct search' solution
+    of numerical and statistical problems", since such steps only creep along a ridge.
     """
-    far = False
-    for i in range(len(scales)):
-        scales[i], distance = _parabola(target, point, i, scales[i])
-        if abs(distance) > FAR:
-            far = True
-            if climb:  # stopping short of the top, which may be the neck of a funnel
-                shift = scales[i] * (distance - math.copysign(1.0, distance))
-                point = _uphill(target, point, i, shift)
+    far, origin = False, point.x.copy()
+    for i in range(len(scales) + 1):
+        shift = np.zeros(len(scales))
+        if i == len(scales):
+            shift[:] = point.x - origin
+        else:
+            scales[i], distance = _parabola(target, point, i, scales[i])
+            if abs(distance) > FAR:
+                far = True  # it stops short of the top, which may be the neck of a funnel
+                shift[i] = scales[i] * (distance - math.copysign(1.0, distance))
+        if climb and np.any(shift != 0):
+            point = _uphill(target, point, shift)
     return point, far
-
-
-def _shifted(target: Density, point: Point, i: int, shift: float) -> Point:
-    x = point.x.copy()
-    x[i] += shift
-    return target.at(x)
 
 
 def _parabola(target: Density, point: Point, i: int, width: float) -> tuple[float, float]:
     """A standard deviation along one coordinate, and how many of them away the top is."""
     wanted = 0.5 + 1e-11 * abs(point.log_density)  # a drop that rounding can't hide
-    narrow, wide = 0.0, math.inf
+    narrow, wide, changes = 0.0, math.inf, np.empty(3)
     for _ in range(MOST_TRIES):
-        changes, side = np.empty(2), 0
-        while side < 2:  # not written out twice, since the target is compiled in
-            shifted = _shifted(target, point, i, width if side else -width)
-            changes[side] = shifted.log_density - point.log_density
+        side = 0
+        while side < 3:  # not written out thrice, since the target is compiled in
+            x = point.x.copy()
+            x[i] += (side - 1) * width
+            changes[side] = target.at(x).log_density - point.log_density
             side += 1
-        inside = math.isfinite(changes[0] + changes[1])
-        drop = abs(changes[0] + changes[1]) / 2 if inside else abs(max(changes[0], changes[1]))
+        below, noise, above = changes
+        if not math.isfinite(noise):  # a noisy target's estimate was zero
+            continue
+        wanted = max(wanted, 8 * abs(noise))
+        inside = math.isfinite(below + above)
+        drop = abs(below + above) / 2 if inside else abs(max(below, above))
         if wanted / 4 < drop < 4 * wanted:
             scale = width / math.sqrt(2 * drop)
-            return scale, (changes[1] - changes[0]) / (2 * width) * scale if inside else 0.0
+            return scale, (above - below) / (2 * width) * scale if inside else 0.0
         narrow, wide = (width, wide) if drop < wanted else (narrow, width)
         if wide < 2 * narrow:
             break
         guess = width * min(max(math.sqrt(wanted / drop), 0.01), 100.0)
         width = guess if narrow < guess < wide else math.sqrt(narrow * wide)
+    if wide == math.inf and narrow > 0 and max(changes[0], changes[2]) == 0:
+        in_interpreter(_refuse_flat, i, narrow)
     return width, 0.0
 
 
-def _uphill(target: Density, point: Point, i: int, shift: float) -> Point:
+def _uphill(target: Density, point: Point, shift: np.ndarray) -> Point:
+    """Halve the shift until it helps, or else double it for as long as that does."""
+    best, length = point, 1.0
     for _ in range(MOST_TRIES):
-        shifted = _shifted(target, point, i, shift)
-        if shifted.log_density > point.log_density:
-            return shifted
-        shift /= 2
-    return point
+        shifted = target.at(point.x + length * shift)
+        better = shifted.log_density > best.log_density
+        if better:
+            best = shifted
+        if length != 1 and better == (length < 1):
+            break
+        length *= 2.0 if better else 0.5
+    return best
+
+
+def _refuse_flat(i: int, width: float) -> None:
+    raise ValueError(
+        f"The target is improper: its density stays the same while coordinate {i} moves by "
+        f"{width:.0e}. Check that dim is right, and give that coordinate a prior or bounds."
+    )

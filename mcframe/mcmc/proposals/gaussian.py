@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from mcframe.core.arguments import finite_array
+from mcframe.core.arguments import finite_array, positive_number
 from mcframe.core.state import State
-from mcframe.mcmc import covariance
+from mcframe.mcmc import covariance, stepping
 from mcframe.mcmc.density import Density, Point
 from mcframe.mcmc.probing import probe
 from mcframe.mcmc.proposal import Proposal
 
 # Fractions of the warm-up. Short windows find the shape, and one long one measures it.
-CLIMB_UNTIL, SHORT_UNTIL, LONG_UNTIL = 0.1, 0.45, 0.9
+CLIMB_UNTIL, SHORT_UNTIL, LONG_UNTIL = 0.1, 0.45, stepping.SETTLE_FROM
 WINDOW_GROWTH = 1.12
 
 
@@ -54,17 +54,23 @@ class GaussianProposal(Proposal):
         return 1000 + round(self.autocorrelation_time(dim) * draws)
 
     def start(self, target: Density, x: np.ndarray) -> State:
-        dim, name = len(x), type(self).__name__
         super().start(target, x)
-        factor = np.ones(dim) if self.covariance is None else _factor_of(self.covariance, dim)
+        dim = len(x)
+        factor = factor_of(1.0 if self.covariance is None else self.covariance)
+        require_length("covariance", factor, dim)
+        factor = factor if factor.ndim else np.full(dim, factor)
         if self.given_step is not None:
-            if np.shape(self.given_step) not in ((), (dim,)):
-                raise ValueError(f"{name} has {len(self.given_step)} scales, but dim is {dim}.")
+            require_length("scale", self.given_step, dim)
             return State(step=self.given_step, factor=factor)
-        tuning = {"step": self.best_step(dim), "goal": self.best_acceptance(dim), "steps": 0}
+        tuning = {
+            "step": self.best_step(dim),
+            "tuner": stepping.new_tuner(self.best_acceptance(dim)),
+        }
         if not self.learns_covariance:
             return State(factor=factor, **tuning)
-        window = covariance.new_window(dim, self.autocorrelation_time(dim))
+        window = covariance.new_window(
+            dim, self.autocorrelation_time(dim), self.best_acceptance(dim)
+        )
         return State(
             factor=np.eye(dim) if window.squares.ndim == 2 else factor,
             window=window,
@@ -84,17 +90,13 @@ class GaussianProposal(Proposal):
         scales = np.diag(state.factor).copy() if state.factor.ndim == 2 else state.factor.copy()
         point, state.probes.far = probe(target, point, scales, state.probes.climb)
         state.factor = np.diag(scales) if state.factor.ndim == 2 else scales
-        state.step, state.steps, state.probes.due = state.best_step, 0, False
+        state.step, state.tuner.steps, state.probes.due = state.best_step, 0, False
         return point
 
     def adapt(self, point: Point, acceptance: float, state: State, progress: float) -> None:
-        """Robbins-Monro on the step, as in Andrieu and Thoms (2008), "A tutorial on adaptive MCMC"."""
         if self.given_step is not None:
             return
-        state.steps += 1
-        settling = progress > LONG_UNTIL and self.learns_covariance
-        gain = 3 / (state.steps + 10) if settling else 1 / math.sqrt(state.steps)
-        state.step *= math.exp(gain * (acceptance - state.goal))
+        state.step *= stepping.correction(state.tuner, acceptance, progress)
         if self.learns_covariance:
             self._learn_covariance(point.x, state, progress)
 
@@ -108,7 +110,7 @@ class GaussianProposal(Proposal):
             # The step says how far off the factor's overall size was.
             previous = state.factor * self.relative_size(state.step / state.best_step)
             state.factor = covariance.updated_factor(state.window, previous, last)
-            state.step, state.steps = state.best_step, 0
+            state.step, state.tuner.steps = state.best_step, 0
             end = progress * WINDOW_GROWTH
             state.window_end = math.inf if last else end if end < SHORT_UNTIL else LONG_UNTIL
 
@@ -118,7 +120,11 @@ class GaussianProposal(Proposal):
 
 
 def times(factor: np.ndarray, vector: np.ndarray) -> np.ndarray:
-    return factor @ vector if factor.ndim == 2 else factor * vector
+    return factor @ vector if np.ndim(factor) == 2 else factor * vector
+
+
+def as_step(value: Any) -> float | None:
+    return None if value is None else positive_number("step", value)
 
 
 def as_covariance(values: Any) -> np.ndarray | None:
@@ -140,7 +146,11 @@ def as_covariance(values: Any) -> np.ndarray | None:
     return matrix
 
 
-def _factor_of(matrix: np.ndarray, dim: int) -> np.ndarray:
-    if matrix.ndim and len(matrix) != dim:
-        raise ValueError(f"covariance has the shape {matrix.shape}, but the target's dim is {dim}.")
-    return np.linalg.cholesky(matrix) if matrix.ndim == 2 else np.sqrt(matrix) * np.ones(dim)
+def factor_of(matrix: Any) -> np.ndarray:
+    return np.linalg.cholesky(matrix) if np.ndim(matrix) == 2 else np.asarray(np.sqrt(matrix))
+
+
+def require_length(name: str, values: Any, dim: int) -> None:
+    """One number stands for any length."""
+    if np.ndim(values) and len(values) != dim:
+        raise ValueError(f"{name} has the shape {values.shape}, but the target's dim is {dim}.")

@@ -8,14 +8,9 @@ from typing import Any
 import attrs
 import numpy as np
 
-from mcframe.core.arguments import positive_number
 from mcframe.core.state import State
 from mcframe.mcmc.density import Density, Point
-from mcframe.mcmc.proposals.gaussian import GaussianProposal, as_covariance, times
-
-
-def _as_step(value: Any) -> float | None:
-    return None if value is None else positive_number("step", value)
+from mcframe.mcmc.proposals.gaussian import GaussianProposal, as_covariance, as_step, times
 
 
 @attrs.frozen
@@ -27,7 +22,7 @@ class Langevin(GaussianProposal):
     convergence of Langevin distributions and their discrete approximations".
     """
 
-    step: float | None = attrs.field(default=None, converter=_as_step)
+    step: float | None = attrs.field(default=None, converter=as_step)
     covariance: Any = attrs.field(default=None, converter=as_covariance)
     uses_gradient = True
 
