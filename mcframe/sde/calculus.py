@@ -62,11 +62,11 @@ class Converted(SDE):
         self.original.check(x)
 
     def drift(self, t: float, x: Any) -> Any:
-        drift = np.asarray(self.original.drift(t, np.array(x, float)[()]), float)
+        drift = np.asarray(self.original.drift(t, _copied(x)), float)
         return drift + self.added_drift(lambda y: self.diffusion(t, y), x)
 
     def diffusion(self, t: float, x: Any) -> Any:
-        g = np.asarray(self.original.diffusion(t, np.array(x, float)[()]), float)
+        g = np.asarray(self.original.diffusion(t, _copied(x)), float)
         return g if np.ndim(x) or np.ndim(g) == 2 else np.sum(g)
 
     def added_drift(self, diffusion: Callable[[Any], Any], x: Any) -> Any:
@@ -74,6 +74,10 @@ class Converted(SDE):
             return 0.0
         correction = ito_correction(diffusion, x, self.noise_structure == "commutative")
         return -correction if self.stratonovich else correction
+
+
+def _copied(x: Any) -> Any:
+    return np.array(x, float) if np.ndim(x) else x
 
 
 def ito_correction(diffusion: Callable[[Any], Any], x: Any, commutative: bool) -> Any:

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from mcframe.autodiff import jacobian
+from mcframe.autodiff import directional, jacobian
 
 ITERATIONS, ATTEMPTS = 20, 5000
 SETTLED = 1e-4  # a correction over the one before; the error that is left is about its cube
@@ -23,12 +23,24 @@ STALLED = 1e-9  # a stride over the way already come
 
 def root_from(x: Any, move: Callable[[Any], Any]) -> Any:
     """The root that grows out of x, or NaN if it vanishes on the way."""
+    if not np.ndim(x):  # in a system the linear algebra costs far more than the loops do
+        change = size = 0.0
+        for iteration in range(4):  # the usual case, which the compiler writes out
+            moved, slope = directional(move, x + change, 1.0)
+            correction = (moved - change) / (1 - slope)
+            change += correction
+            if slope >= 1 or (iteration and abs(correction) > 0.5 * size):
+                break
+            if iteration and abs(correction) <= SETTLED * size:
+                return x + change
+            size = abs(correction)
     y, reached, stride = x, 0.0, 1.0
     last_resort = x * math.nan
     for attempt in range(ATTEMPTS):
         goal = min(reached + stride, 1.0)
         root, converged, first, final = _newton(x, move, goal, y)
-        if converged and _is_same_branch(final, short=stride < 0.1 * reached):
+        short = stride < 0.1 * reached
+        if converged and _is_same_branch(first, short) and _is_same_branch(final, short):
             if goal == 1:
                 return root
             y, reached, stride = root, goal, 2 * stride
