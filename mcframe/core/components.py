@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import attrs
 import numpy as np
 
+from mcframe.core.compiler import calls, implements
 from mcframe.core.compiler.inputs import package_of
 
 T = TypeVar("T")
@@ -35,6 +36,20 @@ def defined_later(cls: type, name: str, than: str) -> bool:
     """Whether a class overrides one method below the place where it gets another from."""
     first, second = (next(c for c in cls.__mro__ if n in vars(c)) for n in (name, than))
     return cls.__mro__.index(first) < cls.__mro__.index(second)
+
+
+def replaced(component: T, /, **fields: Any) -> T:
+    """A copy with other values in some fields. In compiled code they may be differentiated.
+
+    The constructor doesn't run, so any class will do; but its validators are skipped, and an
+    attribute that it derived from these fields keeps the old value.
+    """
+    for name in fields:
+        getattr(component, name)
+    return calls.filled(type(component), calls.stored(component) | fields)
+
+
+implements(replaced)(calls.with_fields)
 
 
 def cleaned(component: T, trial: Callable[[T], Any] | None = None) -> T:

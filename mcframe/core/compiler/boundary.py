@@ -185,17 +185,24 @@ def _encoded(value: Any, parts: list[Any]) -> Decoder:
 
         return read_array
     if isinstance(value, Held):
-        slot = value.slot
-        return lambda values, _: values[slot]
+        slot, read_changes = value.slot, _encoded(value.changes, parts)
+        return lambda values, reader: _changed(values[slot], read_changes(values, reader))
     if isinstance(value, Partial):
         value = Deferred(_partial, (value.function, value.args, tuple(value.kwargs.items())))
     if isinstance(value, tuple | dict):
         cls, items = type(value), value.items() if isinstance(value, dict) else value
         readers = [_encoded(item, parts) for item in items]
         return lambda values, reader: _built(cls, [read(values, reader) for read in readers])
+    if fields := calls.record_fields(value):
+        record, read_fields = type(value), _encoded(fields, parts)
+        return lambda values, reader: calls.filled(record, read_fields(values, reader))
     if not (value is None or callable(value) or isinstance(value, int | float | str)):
         raise Unsupported(f"a {type(value).__name__} can't be passed to the interpreter")
     return lambda *_: value
+
+
+def _changed(value: Any, changes: dict[str, Any]) -> Any:
+    return calls.filled(type(value), calls.stored(value) | changes) if changes else value
 
 
 def _partial(function: Any, args: tuple[Any, ...], kwargs: Any) -> Any:

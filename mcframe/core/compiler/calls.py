@@ -8,7 +8,7 @@ import inspect
 import random
 from collections.abc import Callable, Sequence
 from enum import Enum
-from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from types import CellType, CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 import attrs
@@ -109,12 +109,63 @@ def _held_attribute(owner: Held, name: str) -> Any:
     cls = type(owner.value)
     if isinstance(owner.value, _GENERATORS):
         raise ForeignRandomness(builder().location)
+    if name in owner.changes:
+        return owner.changes[name]
     member = inspect.getattr_static(cls, name, None)
     if type(member) is property:
+        return _member(owner, name)
+    if owner.changes and _is_computed(owner.value, name, member):
         return _member(owner, name)
     # A class's own integer, such as `dim = 2`, is code; an instance's is data.
     fixed = type(member) is int and name not in getattr(owner.value, "__dict__", ())
     return builder().inputs.attribute(owner.slot, name, fixed)
+
+
+def _is_computed(value: Any, name: str, member: Any) -> bool:
+    """Whether an attribute is a method or a cached property, and so may depend on the fields."""
+    if isinstance(member, FunctionType):
+        return name not in getattr(value, "__dict__", ())
+    if isinstance(member, MemberDescriptorType):  # attrs keeps a cached property in a slot
+        return attrs.has(type(value)) and name not in _field_names(type(value))
+    return isinstance(member, property | functools.cached_property)
+
+
+def with_fields(owner: Any, /, **fields: Any) -> Any:
+    """The staged form of `components.replaced`."""
+    for name in fields:
+        attribute(owner, name)
+    if isinstance(owner, Held):
+        return attrs.evolve(owner, changes=owner.changes | fields)
+    return filled(type(owner), record_fields(owner) | fields)
+
+
+def record_fields(value: Any) -> dict[str, Any]:
+    """Of a record that staged code made; there are none for any other value."""
+    return {name: getattr(value, name) for name in _field_names(type(value))}
+
+
+def filled(cls: Any, fields: dict[str, Any]) -> Any:
+    """An instance with these attributes, made without its constructor."""
+    if issubclass(cls, tuple):
+        return cls(**fields)
+    instance = object.__new__(cls)
+    for name, value in fields.items():
+        object.__setattr__(instance, name, value)
+    return instance
+
+
+def stored(value: Any) -> dict[str, Any]:
+    """An object's attributes, without what its cached properties have remembered."""
+    cls = type(value)
+    members = (member for base in cls.__mro__ for member in vars(base).values())
+    slots = (member.__name__ for member in members if isinstance(member, MemberDescriptorType))
+    names = [*(_field_names(cls) or slots), *getattr(value, "__dict__", ())]
+    return {
+        name: getattr(value, name)
+        for name in names
+        if not isinstance(inspect.getattr_static(cls, name, None), functools.cached_property)
+        and hasattr(value, name)
+    }
 
 
 def _member(receiver: Any, name: str, after: type | None = None) -> Any:
@@ -132,6 +183,8 @@ def _member(receiver: Any, name: str, after: type | None = None) -> Any:
     value = inputs.read(inputs.slot_of(cls), ("member", name, after), declared, fixed=True)
     if type(member) is property:
         return call(inputs.attribute(value.slot, "fget"), receiver)
+    if isinstance(member, functools.cached_property):
+        return call(inputs.attribute(value.slot, "func"), receiver)
     if isinstance(member, staticmethod | classmethod):
         function = inputs.attribute(value.slot, "__func__")
         return Partial(function, (cls,)) if isinstance(member, classmethod) else function

@@ -261,7 +261,9 @@ def _is_timeless(value: Any) -> bool:
         return all(map(_is_timeless, (value.function, *value.args, *value.kwargs.values())))
     if isinstance(value, Closure):
         return all(map(_is_timeless, (*value.defaults, *value.keyword_defaults.values())))
-    return isinstance(value, Held) or is_constant(value)
+    if isinstance(value, Held):
+        return all(map(_is_timeless, value.changes.values()))
+    return is_constant(value)
 
 
 def _identical(a: Any, b: Any) -> bool:

@@ -30,6 +30,7 @@ class Held:
 
     value: Any
     slot: int
+    changes: dict[str, Any] = attrs.Factory(dict)  # staged values that stand in for its fields
 
 
 @attrs.frozen(eq=False)
