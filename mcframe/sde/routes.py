@@ -2,13 +2,14 @@
 
 For a linear equation and an event that is a half-space, the chance of the event from (t, x) is
 Φ(-η) with η affine in x, and the best control is a fixed vector times the normal hazard
-φ(η) / Φ(-η). A route is a control of that form, whose coefficients are free functions of time.
-Each path follows one route, and is weighted against the mixture of all of them (Owen and Zhou
-2000, "Safe and effective importance sampling").
+φ(η) / Φ(-η). A route is a control of that form, whose coefficients are free functions of time,
+plus linear feedback for the event's curvature. Each path follows one route, and is weighted
+against the mixture of them all (Owen and Zhou 2000, "Safe and effective importance sampling").
 """
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 import attrs
@@ -20,11 +21,12 @@ from mcframe.sde.loop import Job
 from mcframe.sde.noise import Place
 
 MOST_ROUTES = 8
+MOST_GAINS = 256  # entries in the matrix of linear feedback; a larger one is left out
 UNSTEERED = 0.02  # the share of paths that follow no route, which bounds the weights
 
 
 def hazard_slope(eta: Any) -> Any:
-    return 1 / (1 + np.exp(-0.55 - 1.1 * eta))
+    return 1 / (1 + np.exp(np.minimum(-0.55 - 1.1 * eta, 700)))
 
 
 def hazard(eta: Any) -> Any:
@@ -33,12 +35,14 @@ def hazard(eta: Any) -> Any:
 
 
 class Route(NamedTuple):
-    """θ = push · hazard(offset + slope · x), with a row of each for each knot."""
+    """θ = push · hazard(offset + slope · y) + gain · y, where y = x - centre. Rows are knots."""
 
     share: float
+    centre: np.ndarray
     push: np.ndarray
     offset: np.ndarray
     slope: np.ndarray
+    gain: np.ndarray
 
 
 @attrs.frozen(eq=False)
@@ -48,20 +52,21 @@ class Routes:
     knots: np.ndarray  # times, between which the coefficients are linear
     count: int
     shares: np.ndarray
-    pushes: np.ndarray
-    offsets: np.ndarray
-    slopes: np.ndarray
+    tables: tuple[np.ndarray, ...]  # by route and knot, for each of a Route's arrays
 
     @classmethod
     def of(cls, knots: np.ndarray, routes: list[Route], x: Any, noise_shape: Any) -> Routes:
         """The last knot is the end of the run, where a route keeps its last row."""
+        shapes = [x.shape, noise_shape, (), x.shape]
+        if x.size * math.prod(noise_shape) <= MOST_GAINS:
+            shapes.append(noise_shape + x.shape)
         shares = np.zeros(MOST_ROUTES)
-        tables = [np.zeros((MOST_ROUTES, len(knots), *s)) for s in (noise_shape, (), np.shape(x))]
+        tables = tuple(np.zeros((MOST_ROUTES, len(knots), *shape)) for shape in shapes)
         for k, route in enumerate(routes):
             shares[k] = route.share * (1 - UNSTEERED)
-            for table, rows in zip(tables, route[1:], strict=True):
+            for table, rows in zip(tables, route[1:], strict=False):
                 table[k] = np.concatenate([rows, rows[-1:]]).reshape(table[k].shape)
-        return cls(knots, len(routes), shares, *tables)
+        return cls(knots, len(routes), shares, tables)
 
     def new_state(self, shape: tuple[int, ...], lanes: int) -> State:
         return State(
@@ -81,14 +86,16 @@ class Routes:
         along = (at.t - self.knots[knot]) / (self.knots[knot + 1] - self.knots[knot])
         state.shift = 0.0
         for k in range(self.count):
-            push, offset, slope = [
-                (1 - along) * table[k, knot] + along * table[k, knot + 1]
-                for table in (self.pushes, self.offsets, self.slopes)
+            centre, push, offset, slope, *gain = [
+                (1 - along) * table[k, knot] + along * table[k, knot + 1] for table in self.tables
             ]
             thetas = state.thetas[k].T
             for lane in range(at.paths):
-                size = hazard(offset + np.sum(slope * block.x.T[lane]))
-                thetas[lane] = theta = push * np.where(is_running(job, block, lane), size, 0.0)
+                y = block.x.T[lane] - centre
+                theta = push * hazard(offset + np.sum(slope * y))
+                if gain:
+                    theta = theta + (gain[0] @ y if np.ndim(y) else gain[0] * y)
+                thetas[lane] = theta = np.where(is_running(job, block, lane), theta, 0.0)
                 state.shift.T[lane] += theta * np.where(state.route[lane] == k, at.dt, 0.0)
         temperature = job.noise.scale**2
         for k in range(self.count):
