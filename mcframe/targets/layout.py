@@ -53,7 +53,8 @@ class Layout:
             raise TypeError(f"Give the values as a dict with keys {self._listed}, not {values!r}.")
         x = np.empty(self.dim) if rest is None else np.array(rest, float)
         for name, value in values.items():
-            x[self.indices(name)] = self._free(name, value).ravel()
+            place = self.indices(name)
+            x[place] = self._free(name, value).ravel()
         if rest is None and (missing := [name for name in self.constraints if name not in values]):
             raise ValueError(f"There is no value for {missing[0]!r}. Give all of {self._listed}.")
         return x

@@ -111,7 +111,7 @@ class LotkaVolterra(mc.Model):
     ts: np.ndarray
     y_init: np.ndarray
     y: np.ndarray
-    substeps: int = 8
+    substeps: int = 10
 
     def parameters(self):
         return {"theta": mc.Positive(4), "z_init": mc.Positive(2), "sigma": mc.Positive(2)}
@@ -122,20 +122,21 @@ class LotkaVolterra(mc.Model):
         return np.sum(rates) + np.sum(others)
 
     def log_likelihood(self, p):
-        def slope(log_z):
-            hare, lynx = np.exp(log_z)
-            return np.array([p.theta[0] - p.theta[1] * lynx, p.theta[3] * hare - p.theta[2]])
+        def slope(z):
+            hare, lynx = z
+            return z * np.array([p.theta[0] - p.theta[1] * lynx, p.theta[3] * hare - p.theta[2]])
 
-        log_z, t = np.log(p.z_init), 0.0
-        total = np.sum(logpdf.lognormal(self.y_init, log_z, p.sigma))
+        z, t, path = p.z_init, 0.0, np.empty(self.y.shape)
         for n in range(len(self.ts)):
             h, t = (self.ts[n] - t) / self.substeps, self.ts[n]
             for _ in range(self.substeps):  # the classical Runge-Kutta method
-                k1 = slope(log_z)
-                k2 = slope(log_z + h / 2 * k1)
-                k3 = slope(log_z + h / 2 * k2)
-                log_z = log_z + h / 6 * (k1 + 2 * k2 + 2 * k3 + slope(log_z + h * k3))
-            total += np.sum(logpdf.lognormal(self.y[n], log_z, p.sigma))
+                k1 = slope(z)
+                k2 = slope(z + h / 2 * k1)
+                k3 = slope(z + h / 2 * k2)
+                z = z + h / 6 * (k1 + 2 * k2 + 2 * k3 + slope(z + h * k3))
+            path[n] = z
+        total = np.sum(logpdf.lognormal(self.y_init, np.log(p.z_init), p.sigma))
+        total += np.sum(logpdf.lognormal(self.y, np.log(path), p.sigma))
         return total if np.isfinite(total) else -np.inf
 
 

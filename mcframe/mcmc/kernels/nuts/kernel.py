@@ -16,7 +16,11 @@ from mcframe.mcmc.kernels.nuts import metric, step_size, trajectory, windows
 
 SEARCHES = 3  # for a first step size; the scales are improved between them
 DEEPEST = 30
-TOLERATED_SATURATION = 0.05  # the share of draws at max_depth that passes without a warning
+USUAL_AIM, CAUTIOUS_AIM = 0.8, 0.87  # for the acceptance rate
+TOLERATED_DIVERGENCE = 0.001  # the share of draws that passes without a warning
+SETTLED = 0.15  # of the warm-up; until then, chains may be far from the bulk
+ONE_FULL_IN = 8  # trajectories, while the metric is learned
+TOLERATED_SATURATION = 0.05  # likewise, at max_depth
 
 
 def _checked_step(value: Any) -> float | None:
@@ -47,7 +51,9 @@ def _checked_depth(value: Any) -> int:
     return int(value)
 
 
-def _checked_acceptance(value: Any) -> float:
+def _checked_acceptance(value: Any) -> float | None:
+    if value is None:
+        return None
     if not 0 < arguments.finite_number("target_acceptance", value) < 1:
         raise ValueError(f"target_acceptance must be between 0 and 1, not {value!r}.")
     return float(value)
@@ -64,16 +70,20 @@ class NUTS(Kernel):
         step_size: Of the leapfrog, in units of the metric. By default it is learned.
         covariance: The inverse mass: a matrix, variances or one variance. By default it is learned.
         max_depth: A trajectory is doubled at most so many times.
-        target_acceptance: What a learned step aims at. Raise it against divergences.
+        target_acceptance: What a learned step aims at. By default it is 0.8, or 0.87 if a
+            trajectory diverges late in the warm-up. Raise it against divergences.
         diagonal: Learn no correlations.
     """
 
     step_size: float | None = attrs.field(default=None, converter=_checked_step)
     covariance: Any = attrs.field(default=None, converter=_checked_covariance)
     max_depth: int = attrs.field(default=10, converter=_checked_depth, kw_only=True)
-    target_acceptance: float = attrs.field(default=0.8, converter=_checked_acceptance, kw_only=True)
+    target_acceptance: float | None = attrs.field(
+        default=None, converter=_checked_acceptance, kw_only=True
+    )
     diagonal: bool = attrs.field(default=False, converter=bool, kw_only=True)
     uses_gradient = True
+    needs_exact_density = True
 
     def start(self, target: Density, x: np.ndarray) -> State:
         """`gradients` counts those of the whole run, and `metric.rank` is the rank learned."""
@@ -93,54 +103,66 @@ class NUTS(Kernel):
             search=step_size.new_search(),
             averaging=step_size.new_averaging(),
             report=trajectory.new_report(),
-            # What `adapt` needs, since inside another kernel the point that it gets may differ.
-            x=x,
-            gradient=x,
+            aim=self.target_acceptance or USUAL_AIM,
             accuracy=0.0,
-            is_fresh=False,
+            full_depth=DEEPEST,
+            is_fresh=False,  # whether `adapt` has yet to see the last trajectory
             gradients=0,
         )
 
     def transition(self, target: Density, point: Point, state: State, rng: Any) -> Point:
-        if self.covariance is None and state.searches == SEARCHES:
-            metric.match_scales(state.metric, np.ones(len(point.x)), point.gradient**2)
-            state.x, state.gradient = 0.0, 0.0
+        learns = self.covariance is None
+        if learns and state.searches == SEARCHES:  # as if each coordinate were 1 from a mode
+            metric.rescale(state.metric, 1 / np.sqrt(np.abs(point.gradient)))
+        if target.progress == 0 and state.averaging.count:  # the warm-up is over
+            state.step, state.averaging.count = math.exp(state.averaging.log_mean), 0
         while True:  # a trial step is a short trajectory, so that the target is compiled in once
-            depth = 1 if state.searches else self.max_depth
+            if learns and state.window.is_closed:
+                windows.update(state.window, state.metric, self.diagonal)
+                state.averaging.averaged = 0
+            depth = 1 if state.searches else self._depth(state, target.progress)
             new, state.accuracy = trajectory.sample(
                 target, point, state.metric, state.step, depth, state.report, rng
             )
             state.gradients += state.report.n_steps
+            if learns:  # here, since inside another kernel `adapt` may get some other point
+                windows.offer(state.window, new)
             if not state.searches:
-                state.x, state.gradient, state.is_fresh = new.x, new.gradient, True
+                state.is_fresh = True
                 return new
-            self._learn_from_trial(state, new.x - point.x, new.gradient - point.gradient)
+            self._learn_from_trial(state)
 
-    def _learn_from_trial(self, state: State, dx: np.ndarray, dg: np.ndarray) -> None:
-        """Until the first draw, `state.x` and `state.gradient` sum the squares of changes."""
+    def _depth(self, state: State, progress: float) -> int:
+        """The limit on the next trajectory. Half of one is enough to learn variances from."""
+        if self.covariance is not None or not SETTLED < progress < windows.LAST_END:
+            return self.max_depth
+        turn = state.window.draws % ONE_FULL_IN
+        if turn == 1:
+            state.full_depth = state.report.tree_depth
+        return min(max(state.full_depth - 1, 2), self.max_depth) if turn else self.max_depth
+
+    def _learn_from_trial(self, state: State) -> None:
         state.step = step_size.searched(state.search, state.step, state.accuracy)
-        state.x, state.gradient = state.x + dx * dx, state.gradient + dg * dg
-        if step_size.search_ends(state.search):
-            state.searches -= 1
-            if self.covariance is None and state.searches:
-                metric.match_scales(state.metric, state.x, state.gradient)
-                state.x, state.gradient = 0.0, 0.0
-            state.step = 1.0 if state.searches else state.step
+        ends = step_size.search_ends(state.search)
+        state.searches -= int(ends)
+        if self.covariance is None and state.searches:
+            windows.keep(state.window)
+            state.window.is_closed = ends
+        if ends and state.searches:
+            state.step = 1.0
 
     def adapt(self, point: Point, state: State, progress: float) -> None:
         report, averaging = state.report, state.averaging
         if state.is_fresh and self.step_size is None:
-            # In a fall from the tails, a loss of energy is no reason to slow down.
-            acceptance = report.acceptance_rate if progress < 0.5 else state.accuracy
-            state.step = step_size.tuned(averaging, state.step, self.target_acceptance - acceptance)
+            is_late = progress > 0.5
+            if self.target_acceptance is None and is_late and report.diverging:
+                state.aim = CAUTIOUS_AIM
+            # In an early fall from the tails, a loss of energy is no reason to slow down.
+            acceptance = state.accuracy if is_late else report.acceptance_rate
+            state.step = step_size.tuned(averaging, state.step, state.aim - acceptance)
         if state.is_fresh and self.covariance is None:
             moved = report.energy_error != 0 or report.acceptance_rate == 1
-            windows.add(state.window, state.x, state.gradient, report.n_steps, moved)
-            if state.window.draws == state.window.end and progress < 0.95:
-                windows.close(state.window, state.metric, progress, self.diagonal)
-                averaging.averaged = 0
-        if progress == 1 and averaging.count:
-            state.step = math.exp(averaging.log_mean)
+            windows.advance(state.window, moved, report.n_steps, progress)
         state.is_fresh = False
 
     def statistics(self, state: State) -> dict[str, Any]:
@@ -158,8 +180,8 @@ class NUTS(Kernel):
     def warnings(self, stats: dict[str, np.ndarray]) -> list[str]:
         """What the statistics of a run say against it."""
         found, total = [], stats["diverging"].size
-        if diverged := np.count_nonzero(stats["diverging"]):
-            higher = f"a target_acceptance above {self.target_acceptance}"
+        if (diverged := np.count_nonzero(stats["diverging"])) > TOLERATED_DIVERGENCE * total:
+            higher = f"a target_acceptance above {self.target_acceptance or CAUTIOUS_AIM}"
             found.append(
                 f"{diverged:,} of {total:,} trajectories diverged, so the draws may miss a narrow "
                 f"part of the target. Give NUTS {'a smaller step_size' if self.step_size else higher}"

@@ -49,7 +49,6 @@ def force(metric: State, gradient: np.ndarray) -> np.ndarray:
     return result
 
 
-def match_scales(metric: State, x_squares: np.ndarray, gradient_squares: np.ndarray) -> None:
-    """The diagonal Fisher metric, σ⁴ = Var x / Var g, wherever that ratio says anything."""
-    scales = np.sqrt(np.sqrt(x_squares) / np.sqrt(gradient_squares))
+def rescale(metric: State, scales: np.ndarray) -> None:
+    """Take the new scales, wherever they say anything."""
     metric.scales = np.where((scales > 0) & (scales < np.inf), scales, metric.scales)

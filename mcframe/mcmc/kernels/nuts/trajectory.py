@@ -33,24 +33,26 @@ def sample(
     That is an acceptance rate which counts a loss of energy as an error too.
     """
     dim = len(start.x)
-    momentum = rng.standard_normal(dim)
-    energy = 0.5 * (momentum @ momentum) - start.log_density
-    # Both ends: positions in the target's coordinates (x) and in the metric's (q), and so on.
-    xs, qs, ps = _twice(start.x), np.zeros((2, dim)), _twice(momentum)
-    forces = _twice(metrics.force(metric, start.gradient))
+    # At the growing end: x in the target's coordinates; q, p and the force in the metric's.
+    p, force = rng.standard_normal(dim), metrics.force(metric, start.gradient)
+    x, q = start.x.copy(), np.zeros(dim)
+    far_x, far_q, far_p, far_force = x.copy(), q.copy(), p.copy(), force.copy()
+    energy = 0.5 * (p @ p) - start.log_density
+    drawn, candidate = _room_for((*start, 0.0)), _room_for((*start, 0.0))  # with its energy error
     kept_q, kept_p = np.empty((2 * depth + 2, dim)), np.empty((2 * depth + 2, dim))
-    # One row has the point drawn so far, and the other the new subtree's candidate.
-    points, errors, drawn = [_twice(field) for field in start], np.zeros(2), 0
 
-    leaf, side, total, acceptance, accuracy = 0, -1, 1.0, 0.0, 0.0
+    leaf, dt, total, acceptance, accuracy = 0, step, 1.0, 0.0, 0.0
     report.tree_depth, report.diverging, finished = 0, False, False
     while not finished and report.tree_depth < depth:
-        before, side = side, int(rng.random() < 0.5)
-        x, q, p, force, dt = xs[side], qs[side], ps[side], forces[side], (2 * side - 1) * step
-        if side != before:
+        turns = rng.random() < 0.5
+        dt = -dt if turns else dt
+        if turns or leaf == 0:
             near = _row(leaf)
-            kept_q[near], kept_p[near] = q, p
-            kept_q[0], kept_p[0] = qs[1 - side], ps[1 - side]
+            near_q, near_p, first_q, first_p = kept_q[near], kept_p[near], kept_q[0], kept_p[0]
+            for ours, theirs in ((x, far_x), (q, far_q), (p, far_p), (force, far_force)):
+                ours[:], theirs[:] = theirs.copy(), ours.copy()
+            near_q[:], near_p[:] = q, p
+            first_q[:], first_p[:] = far_q, far_p
 
         last, subtotal, rejected = 2 * leaf + 1, 0.0, False
         while not rejected and leaf < last:
@@ -75,8 +77,7 @@ def sample(
             accuracy += 2 * min(weight, 1.0) / (1 + weight)
             subtotal += weight
             if rng.random() * subtotal < weight:
-                _store(points, 1 - drawn, point)
-                errors[1 - drawn] = error
+                _copy((*point, error), candidate)
 
             size = _turning_size(kept_q, kept_p, leaf, dt)
             finished, rejected = size > 0, 0 < size <= leaf
@@ -84,23 +85,25 @@ def sample(
         if rejected:
             break
         if rng.random() * total < subtotal:  # which favours the new half
-            drawn = 1 - drawn
+            _copy(candidate, drawn)
         total += subtotal
         report.tree_depth += 1
 
+    *fields, error = [None if room is None else room[0] for room in drawn]
     report.n_steps, report.acceptance_rate = leaf, acceptance / leaf
-    report.energy, report.energy_error = energy + errors[drawn], errors[drawn]
-    return Point(*[None if rows is None else rows[drawn] for rows in points]), accuracy / leaf
+    report.energy, report.energy_error = energy + error, error
+    return Point(*fields), accuracy / leaf
 
 
-def _twice(value: Any) -> Any:
-    return None if value is None else np.array((value, value))
+def _room_for(values: tuple[Any, ...]) -> list[Any]:
+    """Copies that are overwritten in place. A variable would be copied at every branch."""
+    return [None if value is None else np.array((value,)) for value in values]
 
 
-def _store(points: list[Any], row: int, point: Point) -> None:
-    for rows, field in zip(points, point, strict=True):
-        if rows is not None:
-            rows[row] = field
+def _copy(values: Any, rooms: list[Any]) -> None:
+    for value, room in zip(values, rooms, strict=True):
+        if room is not None:
+            room[0] = value
 
 
 def _row(leaf: int) -> int:

@@ -8,13 +8,14 @@ import numpy as np
 
 from mcframe.core.staging import from_interpreter
 from mcframe.core.state import State
+from mcframe.mcmc.density import Point
 from mcframe.mcmc.kernels.nuts import correlations
-from mcframe.mcmc.kernels.nuts.metric import match_scales
+from mcframe.mcmc.kernels.nuts.metric import rescale
 
 SHORTEST = 4  # draws in a window
 GROWTH = 1.4  # of the warm-up so far, during a window
 LAST_END = 0.85  # of the warm-up; the rest tunes only the step size
-FIRST_PATIENCE = 500  # gradients that are spent before correlations are looked for
+FIRST_PATIENCE = 2000  # gradients before a look for correlations, which costs about as much
 LEAST_MISFIT = 0.01  # of 1 + corr(x, g) in some coordinate; independent normals have 0
 
 
@@ -24,11 +25,12 @@ def most_rank(dim: int) -> int:
 
 
 def new_window(dim: int) -> State:
-    rows = max(3 * most_rank(dim), min(256, 2**17 // dim), 32)
+    rows = max(3 * most_rank(dim), min(256, 2**17 // dim), 32) + 1  # the last is for offers
     return State(
         x=np.zeros((rows, dim)),
         gradient=np.zeros((rows, dim)),
         filled=0,
+        is_closed=False,
         draws=0,
         end=SHORTEST,
         stride=1,
@@ -37,27 +39,34 @@ def new_window(dim: int) -> State:
     )
 
 
-def add(window: State, x: np.ndarray, gradient: np.ndarray, cost: int, moved: bool) -> None:
+def offer(window: State, point: Point) -> None:
+    """Put a point in the next row, which the next offer overwrites unless it is kept."""
+    x, gradient = window.x[window.filled], window.gradient[window.filled]
+    x[:], gradient[:] = point.x, point.gradient
+
+
+def keep(window: State) -> None:
+    window.filled = min(window.filled + 1, len(window.x) - 1)
+
+
+def advance(window: State, moved: bool, cost: int, progress: float) -> None:
+    """Count the offer as a draw of the warm-up, and close the window if it is the last."""
     window.draws += 1
     window.cost += cost
-    if moved and window.draws % window.stride == 0 and window.filled < len(window.x):
-        window.x[window.filled], window.gradient[window.filled] = x, gradient
-        window.filled += 1
+    if moved and window.draws % window.stride == 0:
+        keep(window)
+    if window.draws == window.end:
+        draws, last = window.draws, int(window.draws / progress * LAST_END)
+        end = max(int(GROWTH * draws), draws + SHORTEST)
+        window.end = end if GROWTH * end < last else last if last >= draws + SHORTEST else -1
+        window.stride = max(math.ceil((window.end - draws) / (len(window.x) - 1)), 1)
+        window.is_closed = window.filled >= 3 and progress < 0.95
 
 
-def close(window: State, metric: State, progress: float, diagonal: bool) -> None:
-    """Update the metric, and begin the next window."""
-    if window.filled >= 3:
-        _update(window, metric, diagonal)
-        window.filled = 0
-    draws, last = window.draws, int(window.draws / progress * LAST_END)
-    end = max(int(GROWTH * draws), draws + SHORTEST)
-    window.end = end if GROWTH * end < last else last if last >= draws + SHORTEST else -1
-    window.stride = max(math.ceil((window.end - draws) / len(window.x)), 1)
-
-
-def _update(window: State, metric: State, diagonal: bool) -> None:
+def update(window: State, metric: State, diagonal: bool) -> None:
+    """Fit the metric to a closed window, and empty it."""
     count, dim = window.filled, len(metric.scales)
+    window.filled, window.is_closed = 0, False
     x_sum, g_sum = np.zeros(dim), np.zeros(dim)
     xx, gg, xg = np.zeros(dim), np.zeros(dim), np.zeros(dim)
     for i in range(count):  # from the first row, so that a large mean costs no digits
@@ -69,7 +78,7 @@ def _update(window: State, metric: State, diagonal: bool) -> None:
         gg += dg * dg
         xg += dx * dg
     xx, gg, xg = xx - x_sum**2 / count, gg - g_sum**2 / count, xg - x_sum * g_sum / count
-    match_scales(metric, xx, gg)
+    rescale(metric, np.sqrt(np.sqrt(xx) / np.sqrt(gg)))  # Fisher's: σ⁴ = Var x / Var g
     if diagonal:
         return
     misfits = np.any(xg > (LEAST_MISFIT - 1) * np.sqrt(xx) * np.sqrt(gg))
@@ -81,4 +90,4 @@ def _update(window: State, metric: State, diagonal: bool) -> None:
         metric.scales, metric.directions, metric.stretches, metric.rank = from_interpreter(
             correlations.low_rank_metric, *rows, metric.scales, len(metric.stretches), like=like
         )
-        window.patience = 4 * window.cost
+        window.cost, window.patience = 0, FIRST_PATIENCE if metric.rank else 2 * window.patience
