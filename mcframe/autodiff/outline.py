@@ -53,6 +53,9 @@ class Outline:
             elif op.name == "store" and (carry := self._carry(op.args[2], op)):
                 self.sums.add(op)
                 self.carries.add(carry)
+        loops = (step for step in ir.walk(trace.body) if isinstance(step, Loop))
+        scopes = (self.scope_of[loop.index] for loop in loops)
+        self.independent = set(filter(self._is_independent, scopes))
 
     def _survey(self, body: list[Statement], scope: Scope) -> None:
         for step in body:
@@ -120,7 +123,7 @@ class Outline:
         linear = len(moving) == 1 and (scaled or op.name in ("add", "sub"))
         return linear and self.is_strided(moving[0], scope)
 
-    def is_independent(self, scope: Scope) -> bool:
+    def _is_independent(self, scope: Scope) -> bool:
         """Whether a loop is straight-line code whose turns can be reversed in any order."""
         body = scope.loop.body
         if not all(isinstance(op, Op) and op.name not in ("label", "jump") for op in body):

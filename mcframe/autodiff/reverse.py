@@ -10,6 +10,7 @@ from __future__ import annotations
 import functools
 from typing import Any, NamedTuple
 
+from mcframe.autodiff.adjoints import Adjoint
 from mcframe.autodiff.outline import Outline, Scope
 from mcframe.autodiff.recall import Block, Recall
 from mcframe.autodiff.rules import chained, moving_operands, partial
@@ -69,7 +70,7 @@ class _Sweep:
     def __init__(self, recall: Recall, shadows: dict[Buffer, Buffer]) -> None:
         self.recall, self.outline, self.tape = recall, recall.outline, recall.tape
         self.shadows = shadows
-        self.of_sums: set[Any] = set()  # the adjoints of whole sums
+        self.of_entries: set[Any] = set()  # the adjoints of sums that are entries of arrays
         self.scattered: dict[Op, Buffer | None] = {}  # loads of the present loop; see `_scatter`
 
     def reverse(self, body: list[Statement]) -> None:
@@ -83,50 +84,60 @@ class _Sweep:
             elif (change := self._take(step.result)) is not None:
                 (self._load if step.name == "load" else self._arithmetic)(step, change)
 
-    def _give(self, receiver: Any, change: Any) -> None:
+    def _give(self, receiver: Any, change: Adjoint) -> None:
         adjoints = self.recall.blocks[-1].adjoints
-        adjoints[receiver] = adjoints[receiver] + change if receiver in adjoints else change
+        adjoints[receiver] = adjoints[receiver].plus(change) if receiver in adjoints else change
 
-    def _take(self, scalar: Scalar) -> Any:
+    def _take(self, scalar: Scalar) -> Adjoint | None:
         parts = [b.adjoints.pop(scalar) for b in self.recall.blocks if scalar in b.adjoints]
-        return functools.reduce(scalars.add, parts) if parts else None
+        return functools.reduce(Adjoint.plus, parts) if parts else None
 
     # Operations
 
-    def _arithmetic(self, op: Op, change: Any) -> None:
+    def _arithmetic(self, op: Op, change: Adjoint) -> None:
         for i, operand in moving_operands(op):
             if operand in self.outline.active:
                 slope = partial(op, i, self.recall.value)
-                # The inner loop of `X @ beta` has no time for tests, and no need of them.
-                plain = op.name == "mul" and self.outline.is_data(op.args[1 - i])
-                plain = plain and change in self.of_sums
-                self._give(operand, change * slope if plain else chained(change, slope))
+                if self._needs_no_test(op, i, change):
+                    self._give(operand, change._replace(value=change.value * slope))
+                else:
+                    self._give(operand, Adjoint(chained(change.tested(), slope)))
+
+    def _needs_no_test(self, op: Op, position: int, change: Adjoint) -> bool:
+        if change.value in self.of_entries:  # the inner loop of `X @ beta` has no time for it
+            return op.name == "mul" and self.outline.is_data(op.args[1 - position])
+        if op.name == "div" and position == 1:  # an infinite divisor leaves the sum finite
+            is_plain = not self.outline.is_inside(op.args[1], self.outline.scope_of[op])
+        else:
+            is_plain = op.name in ("add", "sub", "neg", "mul", "div")
+        return is_plain and change.untested_from is not None
 
     def _store(self, op: Op) -> None:
         buffer, offset, value = op.args[0], self.recall.value(op.args[1]), op.args[2]
+        scope, is_sum = self.outline.scope_of[op], op in self.outline.sums
         if op in self.outline.undone:
-            scope = self.outline.scope_of[op]
             scalars.store(buffer, offset, self.recall.read(self.tape.overwritten(op, scope), scope))
         change = scalars.load(self.shadows[buffer], offset)
         if value in self.outline.active:
-            self._give(value, change)
-        if op in self.outline.sums:
-            self.of_sums.add(change)
-        else:
+            is_total = is_sum and buffer.capacity == 1 and scope in self.outline.independent
+            self._give(value, Adjoint(change, op if is_total else None))
+        if not is_sum:
             scalars.store(self.shadows[buffer], offset, 0.0)
+        elif buffer.capacity != 1:
+            self.of_entries.add(change)
 
-    def _load(self, op: Op, change: Any) -> None:
+    def _load(self, op: Op, change: Adjoint) -> None:
         (buffer, offset), (*around, block) = op.args, self.recall.blocks
         is_turn = around and around[-1].scope is not block.scope
         if op in self.outline.carries:
             return
         if op in self.scattered:
             self.scattered[op] = column = self.tape.column(block.scope, float)
-            scalars.store(column, self.recall.turn(block.scope), change)
+            scalars.store(column, self.recall.turn(block.scope), change.tested())
         elif is_turn and self._is_steady(op, block.scope):
             self._give(Entry(buffer, offset), change)
         else:
-            _add_to(self.shadows[buffer], self.recall.value(offset), change)
+            _add_to(self.shadows[buffer], self.recall.value(offset), change.tested())
 
     def _is_steady(self, load: Op, scope: Scope) -> bool:
         buffer, offset = load.args
@@ -141,14 +152,14 @@ class _Sweep:
             self.reverse(branch.body)
         was_taken = self.recall.read(self.tape.visits(branch, scope), scope)
         for receiver, total in self._emit(Branch(was_taken, block.body), block):
-            self._give(receiver, total)
+            self._give(receiver, Adjoint(total))
 
     def _loop(self, scope: Scope) -> None:
         if scope.breaks:
             count = self.recall.read(self.tape.turns_begun(scope), scope.parent)
         else:
             count = self.recall.value(scope.loop.count)
-        independent = self.outline.is_independent(scope)
+        independent = scope in self.outline.independent
         scope.loop.elementwise |= independent
         if independent and scope.depth == 1:
             self.scattered = dict.fromkeys(self._irregular_loads(scope))
@@ -163,7 +174,7 @@ class _Sweep:
                     offset = scalars.select(scalars.greater(count, 0), offset, 0)
                 _add_to(self.shadows[receiver.buffer], offset, total)
             else:
-                self._give(receiver, total)
+                self._give(receiver, Adjoint(total))
         self._scatter(scope, count)
 
     def _new_loop(self, scope: Scope, count: Any, forwards: bool) -> tuple[Loop, Block]:
@@ -177,9 +188,12 @@ class _Sweep:
         totals = {receiver: scalars.Variable(0.0) for receiver in block.adjoints}
         with ir.setting(body=block.body):
             for receiver, total in totals.items():
-                total.value += block.adjoints[receiver]
+                total.value += block.adjoints[receiver].value
         builder().body.append(statement)
-        return [(receiver, total.value) for receiver, total in totals.items()]
+        return [
+            (receiver, block.adjoints[receiver]._replace(value=total.value).tested())
+            for receiver, total in totals.items()
+        ]
 
     def _irregular_loads(self, scope: Scope) -> list[Op]:
         """Those whose entries other turns may read too, as in `a[group]` or `x[1:] - x[:-1]`."""
@@ -194,7 +208,7 @@ class _Sweep:
         return found
 
     def _scatter(self, scope: Scope, count: Any) -> None:
-        """Add up the adjoints of irregular loads in loops apart, so that the main one vectorises."""
+        """Add up the adjoints of irregular loads apart, so that the main loop vectorises."""
         for op, column in self.scattered.items():
             if column is not None:
                 loop, block = self._new_loop(scope, count, forwards=True)

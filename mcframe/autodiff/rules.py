@@ -104,7 +104,7 @@ RULES: dict[str, tuple[Any, ...]] = {
 
 
 class _Link(Scalar):
-    """The result of `chained`. To a second derivative it is a plain product, and not a choice."""
+    """The result of `without_nan`. To a second derivative it is a product, and not a choice."""
 
     __slots__ = ()
 
@@ -144,5 +144,8 @@ def chained(change: Any, slope: Any) -> Any:
         return select(slope, change, 0.0)
     if not isinstance(slope, Scalar) and slope != 0 and math.isfinite(slope):
         return -change if slope == -1 else change * cast(slope, float)
-    product = change * slope
+    return without_nan(change * slope)
+
+
+def without_nan(product: Scalar) -> Scalar:
     return emit("rarely", not_equal(product, product), 0.0, product, result=_Link(float))

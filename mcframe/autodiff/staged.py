@@ -10,11 +10,11 @@ from mcframe.autodiff.differences import central_difference
 from mcframe.autodiff.forward import emit_with_tangent
 from mcframe.autodiff.reverse import emit_with_gradient
 from mcframe.autodiff.trace import Trace, float_copy, obstacle, traced
-from mcframe.core.compiler import arrays, calls, direct, implements, scalars
+from mcframe.core.compiler import arrays, call_user, calls, direct, implements, scalars
 from mcframe.core.compiler.arrays import Array, as_array, as_operand
 from mcframe.core.compiler.ir import Unsupported, builder
 from mcframe.core.compiler.library.products import rolled
-from mcframe.core.compiler.values import Partial
+from mcframe.core.compiler.values import Closure, Partial
 
 
 @implements(functions.directional)
@@ -40,9 +40,13 @@ def _jacobian(function: Any, x: Any) -> Any:
 @implements(functions.value_and_gradient)
 def _value_and_gradient(function: Any, x: Any, has_extra: bool = False) -> tuple[Any, Array]:
     x = _vector(x)
-    trace = traced(function, x, has_extra)
-    if trace.value.ndim:
-        raise Unsupported("only a function that returns one number has a gradient")
+    try:
+        trace = _traced_number(function, x, has_extra)
+    except Unsupported:
+        if has_extra or isinstance(function, Closure):
+            raise
+        function = Partial(call_user, (function,), {"like": 0.0})
+        trace = traced(function, x)
     if _is_exact(trace):
         gradient = emit_with_gradient(trace)
     else:
@@ -56,6 +60,13 @@ def _value_and_gradient(function: Any, x: Any, has_extra: bool = False) -> tuple
 @implements(functions.check)
 def _check(function: Any, x: Any) -> None:
     _is_exact(traced(function, x))
+
+
+def _traced_number(function: Any, x: Array, has_extra: bool) -> Trace:
+    trace = traced(function, x, has_extra)
+    if trace.value.ndim:
+        raise Unsupported("only a function that returns one number has a gradient")
+    return trace
 
 
 def _is_exact(trace: Trace) -> bool:

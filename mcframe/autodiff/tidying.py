@@ -22,8 +22,8 @@ def tidied(trace: Trace) -> tuple[Trace, list[Statement]]:
     are wrapped in a `Branch(True, ...)`, so that each block runs either whole or not at all.
     """
     handlers: list[Statement] = []
-    labels = {op.args[2] for op in operations(trace.body) if op.name == "guard"}
-    body = _flattened(_optimised(trace), labels, handlers)
+    targets = {op.args[0] for op in operations(trace.body) if op.name == "jump"}
+    body = _flattened(_optimised(trace), targets, handlers)
     return attrs.evolve(trace, body=_in_stretches(_without_escapes(body))), handlers
 
 
@@ -43,21 +43,22 @@ def _is(step: Statement, name: str) -> bool:
     return isinstance(step, Op) and step.name == name
 
 
-def _flattened(body: list[Any], labels: set[Label], handlers: list[Statement]) -> list[Statement]:
-    result: list[Statement] = []
+def _flattened(body: list[Any], targets: set[Label], handlers: list[Statement]) -> list[Statement]:
+    result: list[Any] = []
     steps = iter(body)
     for step in steps:
-        if _is(step, "label") and step.args[0] in labels:
-            done = result.pop().args[0]  # type: ignore[union-attr]
+        jumped_over = result and _is(result[-1], "jump")
+        if jumped_over and _is(step, "label") and step.args[0] not in targets:
+            done = result.pop().args[0]
             while not (_is(step, "label") and step.args[0] is done):
                 handlers.append(step)
                 step = next(steps)
         elif isinstance(step, Op):
             result.append(step)
         elif isinstance(step, Branch) and step.condition is True:
-            result += _flattened(step.body, labels, handlers)
+            result += _flattened(step.body, targets, handlers)
         else:
-            step.body = _flattened(step.body, labels, handlers)
+            step.body = _flattened(step.body, targets, handlers)
             result += [*_taken_out(step), step] if isinstance(step, Loop) else [step]
     return result
 
