@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
 
-from mcframe.core.compiler import boundary, implements, scalars
+from mcframe.core.compiler import boundary, calls, implements, scalars
 
 
 class interpreted_property(property):
@@ -30,3 +31,13 @@ def from_interpreter(function: Callable[..., Any], *args: Any, like: Any) -> Any
 
 
 implements(from_interpreter)(lambda f, *args, like: boundary._callback(f, args, like))
+
+
+def compiles_as(public: Callable[..., Any]) -> Callable[[Any], Any]:
+    """Declare that compiled code calls the decorated function wherever it names `public`."""
+
+    def register(function: Any) -> Any:
+        implements(public)(functools.partial(calls.call, function))
+        return function
+
+    return register

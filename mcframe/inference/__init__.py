@@ -1,1 +1,8 @@
 """Fitting and filtering: the only part that knows both chains and paths."""
+
+from mcframe.inference.fit_result import Fit
+from mcframe.inference.fitting import fit
+from mcframe.inference.likelihood import log_likelihood
+from mcframe.inference.observations import observations
+
+__all__ = ["Fit", "fit", "log_likelihood", "observations"]

@@ -1,0 +1,197 @@
+"""Climbs a log-likelihood, within bounds. Distances are in standard errors, so units never matter.
+
+Far from the top, the curvature is the outer product of the scores (Berndt, Hall, Hall and Hausman,
+1974); nearer, BFGS updates it; and the last steps are Newton's.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from mcframe.inference.objective import Evaluation, Objective
+
+ROUNDS, STEPS = 6, 60
+NEAR = 1e-3  # the squared distance to the top, below which the gradient is a better guide than the value
+FLAT = 1e-13  # of a curvature with ones on its diagonal, the least eigenvalue that counts
+
+
+class Summit(NamedTuple):
+    point: Evaluation
+    information: np.ndarray  # minus the Hessian; zero for the entries that aren't `inside`
+    inside: np.ndarray  # which entries are not held at a bound
+    converged: bool
+
+
+def maximised(objective: Objective, point: Evaluation) -> Summit:
+    curvature = outer_product(point.scores)
+    for _ in range(ROUNDS):
+        point = _with_first_signs(objective, _climbed(objective, point, curvature))
+        inside = _newton(objective, point, outer_product(point.scores))[1]
+        information = -slopes(_gradient_of(objective), point, inside, 1e-3)
+        curvature = information = (information + information.T) / 2
+        if not np.isfinite(information).all():
+            break
+        if point.gradient @ _newton(objective, point, information)[0] < NEAR:
+            return Summit(_polished(objective, point, information), information, inside, True)
+    return Summit(point, information, inside, False)
+
+
+def least_squares(objective: Objective, point: Evaluation) -> Evaluation:
+    """The closed form for the parameters in which the drift is linear, under Euler's method.
+
+    They leave the variances alone and move the residuals in proportion, so the best values are
+    a weighted regression. If they prove not to, the point is returned as it is.
+    """
+    theta, limits, columns = point.theta, objective.parameters, {}
+    for j, size in enumerate(np.where(theta, abs(theta), 1.0)):
+        moved = theta.copy()
+        moved[j] += size if theta[j] + size <= limits.upper[j] else -size
+        there = objective.at(moved) if moved[j] >= limits.lower[j] else None
+        if there and np.array_equal(there.log_scales, point.log_scales):
+            column = (there.residuals - point.residuals).ravel() / (moved[j] - theta[j])
+            if 0 < column @ column < math.inf:
+                columns[j] = column
+    if not columns:
+        return point
+    design, best = np.array(list(columns.values())), theta.copy()
+    change = -inverse(design @ design.T) @ (design @ point.residuals.ravel())
+    best[list(columns)] += change
+    there = objective.at(best) if np.all((limits.lower <= best) & (best <= limits.upper)) else None
+    if there and there.value >= point.value:
+        miss = (there.residuals - point.residuals).ravel() - change @ design
+        if miss @ miss <= 1e-16 * np.sum(point.residuals**2):
+            return there
+    return point
+
+
+def outer_product(scores: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        return scores.T @ scores
+
+
+def axes_of(curvature: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The units that put ones on the diagonal, and the eigenvalues and eigenvectors in them."""
+    units = np.sqrt(abs(np.diag(curvature)))
+    units = 1 / np.where(units, units, 1.0)
+    return units, *np.linalg.eigh(np.nan_to_num(curvature * units * units[:, None]))
+
+
+def inverse(curvature: np.ndarray) -> np.ndarray:
+    """Made positive, and zero along directions that are flat."""
+    root = _inverse_root(curvature)
+    return root @ root.T
+
+
+def _inverse_root(curvature: np.ndarray) -> np.ndarray:
+    units, values, vectors = axes_of(curvature)
+    kept = abs(values) > FLAT
+    return units[:, None] * vectors[:, kept] / np.sqrt(abs(values[kept]))
+
+
+def slopes(
+    function: Callable[[np.ndarray], np.ndarray | None],
+    point: Evaluation,
+    inside: np.ndarray,
+    step: float,
+) -> np.ndarray:
+    """The Jacobian of a function that is `point.gradient` at the point, and None off its domain.
+
+    The differences are along uncorrelated directions, `step` standard errors long.
+    """
+    information = outer_product(point.scores) * np.outer(inside, inside)
+    directions = _inverse_root(information) * inside[:, None]
+    changes = np.full(directions.shape, math.nan)
+    for j, direction in enumerate(directions.T):
+        for length in (step, -step, step / 100, -step / 100):
+            if (there := function(point.theta + length * direction)) is not None:
+                changes[:, j] = (there - point.gradient) / length
+                break
+    return (changes * inside[:, None]) @ directions.T @ information
+
+
+def _gradient_of(objective: Objective) -> Callable[[np.ndarray], np.ndarray | None]:
+    def gradient(theta: np.ndarray) -> np.ndarray | None:
+        there = objective.at(theta)
+        return there.gradient if there and there.value > -math.inf else None
+
+    return gradient
+
+
+def _newton(
+    objective: Objective, point: Evaluation, curvature: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """The step to the top of the quadratic, and the entries that no bound holds back."""
+    low, high = point.theta <= objective.parameters.lower, point.theta >= objective.parameters.upper
+    inside = ~((low & (point.gradient < 0)) | (high & (point.gradient > 0)))
+    while True:
+        step = inside * (inverse(curvature * np.outer(inside, inside)) @ point.gradient)
+        if not (blocked := (low & (step < 0)) | (high & (step > 0))).any():
+            return step, inside
+        inside &= ~blocked
+
+
+def _climbed(objective: Objective, point: Evaluation, curvature: np.ndarray) -> Evaluation:
+    for _ in range(STEPS):
+        step = _newton(objective, point, curvature)[0]
+        if not point.gradient @ step > NEAR**2:
+            break
+        if (there := _along(objective, point, step)) is point:
+            break
+        moved, bend = there.theta - point.theta, point.gradient - there.gradient
+        if there.value - point.value > 0.1 * len(point.terms) or not bend @ moved > 0:
+            curvature = outer_product(there.scores)
+        elif moved @ (pushed := curvature @ moved) > 0:
+            curvature = curvature - np.outer(pushed, pushed / (moved @ pushed))
+            curvature += np.outer(bend, bend / (bend @ moved))
+        point = there
+    return point
+
+
+def _along(objective: Objective, point: Evaluation, step: np.ndarray) -> Evaluation:
+    """A higher point on the line, if there is one: nearer than `step`, or further while it is steep."""
+    limits, slope = objective.parameters, point.gradient @ step
+    edge = np.where(step > 0, limits.upper, limits.lower)
+    room = np.divide(edge - point.theta, step, np.full(len(step), math.inf), where=step != 0)
+    best, length, may_grow = point, min(1.0, room.min()), True
+    for _ in range(STEPS):
+        there = objective.at(np.where(length >= room, edge, point.theta + length * step))
+        if there and there.value > max(best.value, point.value + 1e-4 * length * slope):
+            if not may_grow or length >= room.min() or there.gradient @ step < 0.5 * slope:
+                return there
+            best, length = there, min(3 * length, room.min())
+        elif best is not point or length * slope < NEAR**3:
+            break
+        else:  # to the top of the parabola that has this value
+            loss = slope * length - (there.value - point.value) if there else math.inf
+            length, may_grow = length * min(max(0.5 * slope * length / loss, 0.1), 0.5), False
+    return best
+
+
+def _polished(objective: Objective, point: Evaluation, information: np.ndarray) -> Evaluation:
+    step = _newton(objective, point, information)[0]
+    while point.gradient @ step > 1e-14:
+        limits = objective.parameters
+        there = objective.at((point.theta + step).clip(limits.lower, limits.upper))
+        if not there or there.value < point.value - NEAR:
+            break
+        onward = _newton(objective, there, information)[0]
+        if not there.gradient @ onward < 0.25 * point.gradient @ step:
+            break
+        point, step = there, onward
+    return point
+
+
+def _with_first_signs(objective: Objective, point: Evaluation) -> Evaluation:
+    """Where a sign makes no difference, as a diffusion's doesn't, the start's is kept."""
+    limits = objective.parameters
+    for j in np.flatnonzero(np.sign(point.theta) * np.sign(limits.start) < 0):
+        theta = point.theta.copy()
+        theta[j] *= -1
+        there = objective.at(theta) if limits.lower[j] <= theta[j] <= limits.upper[j] else None
+        if there and np.allclose(there.terms, point.terms, rtol=1e-12, atol=1e-12):
+            point = there
+    return point

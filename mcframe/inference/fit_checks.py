@@ -1,0 +1,106 @@
+"""Why a fit can't start, or can't be trusted."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from mcframe.inference.ascent import FLAT, Summit, axes_of, outer_product
+from mcframe.inference.objective import REFUSALS, Evaluation, Objective
+from mcframe.sde.calculus import as_written
+from mcframe.sde.coefficients import Coefficients
+
+
+def singular_noise(name: str, method: str) -> ValueError:
+    hint = " method='moments' also counts noise that the drift passes on." * (method == "euler")
+    return ValueError(
+        f"The noise of {name} doesn't reach every direction of the state, so exact observations "
+        f"have no density.{hint} If a parameter of the diffusion is 0, start it elsewhere. "
+        "Otherwise leave out the components that the others fix, or use ParticleFilter."
+    )
+
+
+def why_no_start(objective: Objective, point: Evaluation | None) -> Exception:
+    """For a start that the class refuses, or at which the likelihood or its slope isn't finite."""
+    data, limits, method = objective.data, objective.parameters, objective.method.name
+    name, start = objective.sde.name, limits.describe(limits.start)
+    suspects = np.flatnonzero(~np.isfinite(point.terms)) if point else np.arange(len(data))
+    for i in suspects:
+        if not _is_in_domain(objective.sde, data.t[i], data.x[i]):
+            return _outside(objective, limits.start, i, "starts")
+    if point is None:
+        return ValueError(f"{name} refuses the start, {start}: {objective.refusal}")
+    if not len(suspects):
+        labels = np.array(limits.labels)[~np.isfinite(point.gradient)]
+        return ValueError(
+            f"The likelihood has no slope in {_listed(labels)} at {start}. Start elsewhere."
+        )
+    i, still = suspects[0], point.log_scales == -math.inf
+    if still.all():
+        return singular_noise(name, method)
+    if still[i] or method == "exact":
+        return ValueError(
+            f"The transition {data.describe(i)} has no density under {name}, with {start}. "
+            "Is an observation outside the model's domain, or on an edge where the noise vanishes?"
+        )
+    return ValueError(
+        f"The likelihood of the transition {data.describe(i)} can't be computed at {start}: "
+        "the state explodes, or relaxes hundreds of times within the gap. Start nearer."
+    )
+
+
+def check_ends(objective: Objective, theta: np.ndarray) -> None:
+    """No transition starts from a path's last observation, so nothing else tries it."""
+    data, sde = objective.data, objective.coefficients(theta)
+    for i in np.flatnonzero(np.diff(data.places[:, 0], append=-1)):
+        if not _is_in_domain(sde, data.t[i] + data.dt[i], data.y[i]):
+            raise _outside(objective, theta, i, "ends")
+
+
+def check_summit(objective: Objective, summit: Summit) -> None:
+    limits, point, inside = objective.parameters, summit.point, summit.inside
+    labels, where = np.array(limits.labels)[inside], limits.describe(point.theta)
+    if not summit.converged:
+        refusal = f" {objective.sde.name} refused some values: {objective.refusal}"
+        raise RuntimeError(
+            f"The fit didn't converge: the likelihood was still rising at {where}. It may have no "
+            "maximum, as when the data have no noise; or the maximum may be on an edge, which "
+            f"`bounds` should give; or the start may be too far off.{refusal if objective.refusal else ''}"
+        )
+    information = outer_product(point.scores[:, inside])
+    if (idle := np.diag(information) == 0).any():
+        raise ValueError(
+            f"The data say nothing of {_listed(labels[idle])}: at {where}, the likelihood doesn't "
+            "depend on it. Leave it out of `free`, or start it elsewhere."
+        )
+    for curvature in (information, summit.information[np.ix_(inside, inside)]):
+        _, values, vectors = axes_of(curvature)
+        if (flat := values <= FLAT).any():
+            tied = labels[(abs(vectors[:, flat]) > 0.01).any(axis=1)]
+            raise ValueError(
+                f"The data can't tell {_listed(tied)} apart: around {where}, other values fit as "
+                "well. Leave one of them out of `free`."
+            )
+
+
+def _outside(objective: Objective, theta: np.ndarray, i: int, verb: str) -> ValueError:
+    return ValueError(
+        f"The transition {objective.data.describe(i)} {verb} outside the domain of "
+        f"{objective.sde.name}: with {objective.parameters.describe(theta)}, the drift or the "
+        "diffusion isn't a finite number there. Correct that observation, or mark it with NaN."
+    )
+
+
+def _is_in_domain(sde: Coefficients, t: float, x: np.ndarray) -> bool:
+    model = as_written(sde.model)
+    try:
+        with np.errstate(all="ignore"):
+            values = [model.drift(t, x.copy()), model.diffusion(t, x.copy())]
+    except REFUSALS:
+        return False
+    return all(np.isrealobj(value) and np.isfinite(value).all() for value in values)
+
+
+def _listed(labels: np.ndarray) -> str:
+    return " and ".join(filter(None, [", ".join(labels[:-1]), labels[-1]]))

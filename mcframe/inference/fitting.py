@@ -1,0 +1,179 @@
+"""Maximum likelihood for an SDE that is observed without noise."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from mcframe.core.arguments import instance_of
+from mcframe.core.errors import warn
+from mcframe.core.mapping import example_result
+from mcframe.inference import fit_checks
+from mcframe.inference.ascent import Summit, least_squares, maximised, outer_product
+from mcframe.inference.densities import Euler, Exact, Moments, method_for
+from mcframe.inference.fit_result import Fit
+from mcframe.inference.objective import REFUSALS, Evaluation, Objective
+from mcframe.inference.parameters import Parameters
+from mcframe.inference.transitions import Transitions
+from mcframe.inference.wide_gaps import TooWide, is_nearly_linear, unbiased
+from mcframe.sde.calculus import as_ito, as_written
+from mcframe.sde.coefficients import Coefficients, verified
+from mcframe.sde.equation import SDE
+
+
+def fit(
+    sde: SDE,
+    t: Any,
+    x: Any,
+    *,
+    free: Any = None,
+    method: str | None = None,
+    bounds: Any = None,
+    time_unit: Any = None,
+) -> Fit:
+    """Estimate an SDE's fields from exact observations, starting at the values that they have.
+
+    Args:
+        t: The times; or a list with those of each path; or None, for the index of `x`.
+        x: Shaped (time,) or (time, dim); or with a first axis for paths. NaN marks a gap.
+        free: The names of the fields to estimate. Left out, all that hold floats.
+        method: "exact" uses the class's `log_transition`. "moments" takes each transition to be
+            normal, with the mean and covariance that the equation gives it. "simulated" removes
+            the bias that this leaves. "euler" is the quickest, and is for short gaps only.
+            Left out, it is "exact" if it can be, and else "moments", or "simulated" if need be.
+        bounds: Such as `{"rate": (0, None)}`.
+        time_unit: What one unit of the SDE's time is, where `t` holds dates: "day", "year", ...
+    """
+    instance_of("sde", sde, SDE)
+    sde = as_written(sde)
+    density = Moments() if method == "simulated" else method_for(sde, method)
+    data = Transitions.of(sde, t, x, time_unit)
+    parameters = Parameters.of(sde, free, bounds, functools.partial(_trial, data))
+    if len(data) <= len(parameters.start):
+        raise ValueError(
+            f"{len(data)} transitions are too few to estimate {', '.join(parameters.labels)}. "
+            "Give more observations, or name fewer fields in `free`."
+        )
+    objective = Objective(_coefficients(parameters, data), parameters, data, density)
+    objective.warn_if_interpreted()
+    with np.errstate(all="ignore"):
+        summit, used = _best_summit(objective), density.name
+        covariance = _covariance(summit, robust=used == "moments" and not _looks_normal(summit))
+        if used == "moments" and method != "moments":
+            root = _without_bias(objective, summit, covariance, always=method == "simulated")
+            if root is not summit:
+                summit, used, covariance = root, "simulated", _covariance(root, robust=True)
+    return _result(objective, summit, covariance, used)
+
+
+def _trial(data: Transitions, sde: SDE) -> np.ndarray | None:
+    middle = len(data) // 2
+    try:
+        parts = [
+            example_result(f, data.t[middle], data.x[middle]) for f in (sde.drift, sde.diffusion)
+        ]
+    except (TypeError, IndexError, *REFUSALS):
+        return None
+    return np.concatenate(parts, axis=None)
+
+
+def _coefficients(parameters: Parameters, data: Transitions) -> Coefficients:
+    sde, t, x = as_ito(parameters.built(parameters.start)), data.t[0], data.x[0]
+    try:
+        return verified(Coefficients.of(sde, t, x), t, x.copy(), data.dt[0])
+    except (TypeError, IndexError, *REFUSALS) as error:
+        error.add_note(f"The equation was tried at the first observation: t = {t}, x = {x}.")
+        raise
+
+
+def _best_summit(objective: Objective) -> Summit:
+    summit = None
+    for start in _starts(objective):
+        if (summit := maximised(objective, start)).converged:
+            break
+    if summit is None:
+        raise fit_checks.why_no_start(objective, objective.at(objective.parameters.start))
+    fit_checks.check_ends(objective, summit.point.theta)
+    fit_checks.check_summit(objective, summit)
+    return summit
+
+
+def _starts(objective: Objective) -> Iterator[Evaluation]:
+    """Euler's estimate comes first: it is cheap, and its likelihood has no plateau to get lost on."""
+    is_euler, theta = isinstance(objective.method, Euler), objective.parameters.start
+    rough = objective if is_euler else objective.using(Euler())
+    if (point := rough.at(theta)) and point.value > -math.inf:
+        point = least_squares(rough, point)
+        point = point if is_euler else objective.at(maximised(rough, point).point.theta)
+        if point and point.value > -math.inf:
+            yield point
+    if not is_euler and (point := objective.at(theta)) and point.value > -math.inf:
+        yield point
+
+
+def _looks_normal(summit: Summit) -> bool:
+    """Jarque and Bera's test of the residuals, at the level of 5% for one component."""
+    z = summit.point.residuals.reshape(len(summit.point.terms), -1)
+    z = (z - z.mean(axis=0)) / z.std(axis=0)
+    skewness, kurtosis = np.mean(z * z * z, axis=0), np.mean((z * z) ** 2, axis=0) - 3
+    return bool(np.all(len(z) * (skewness**2 / 6 + kurtosis**2 / 24) < 6))
+
+
+def _covariance(summit: Summit, robust: bool) -> np.ndarray:
+    """The inverse information; or the sandwich, which holds where transitions aren't normal."""
+    block, covariance = (
+        np.ix_(summit.inside, summit.inside),
+        np.full_like(summit.information, np.nan),
+    )
+    bread = np.linalg.inv(summit.information[block])
+    covariance[block] = (
+        bread @ outer_product(summit.point.scores)[block] @ bread.T if robust else bread
+    )
+    return (covariance + covariance.T) / 2
+
+
+def _without_bias(objective: Objective, summit: Summit, covariance: Any, always: bool) -> Summit:
+    if not summit.inside.any() or (not always and is_nearly_linear(objective, summit.point)):
+        return summit
+    try:
+        return unbiased(objective, summit, np.sqrt(np.diag(covariance)), always)
+    except (TooWide, np.linalg.LinAlgError) as reason:
+        warn(
+            f"The gaps between observations are too wide for {objective.sde.name}: {reason}. The "
+            "estimates take each transition to be normal, and may be off by more than their "
+            "standard errors. Observe more often, or give the class a log_transition."
+        )
+        return summit
+
+
+def _result(objective: Objective, summit: Summit, covariance: np.ndarray, method: str) -> Fit:
+    parameters, point = objective.parameters, summit.point
+    if held := np.array(parameters.labels)[~summit.inside].tolist():
+        warn(
+            f"The likelihood is highest at the bound of {', '.join(held)}, so there is no standard "
+            "error there, and any others take that value as known."
+        )
+    residuals = functools.partial(np.copy, point.residuals)
+    if isinstance(objective.method, Exact):  # a density has none, and few callers ask
+        problem = objective.sde, parameters, objective.data
+        residuals = functools.partial(_moment_residuals, problem, point.theta)
+    return Fit(
+        sde=parameters.built(point.theta),
+        parameters=parameters.named(point.theta),
+        stderr=parameters.named(np.sqrt(np.diag(covariance))),
+        covariance=covariance,
+        labels=parameters.labels,
+        log_likelihood=point.value,
+        method=method,
+        transitions=len(objective.data),
+        residuals=residuals,
+    )
+
+
+def _moment_residuals(problem: tuple[Coefficients, Parameters, Transitions], theta: Any) -> Any:
+    point = Objective(*problem, Moments()).at(theta)
+    return point and point.residuals
