@@ -12,7 +12,9 @@ from mcframe.sde.studies import MeanSquare, OrderStudy, StabilityRegion
 def convergence(study: OrderStudy, ax: Any = None, label: str | None = None) -> Any:
     """Errors against dt with their 95% intervals, and the fitted slope."""
     ax, order, size = _axes(ax), study.order, abs(study.error.value)
-    slope = f"slope {order.value:.2f} ± {order.stderr:.2g}" if order.reliable else "no slope"
+    slope = (
+        f"slope {order.value:.2f} ± {max(order.stderr, 0.01):.2f}" if order.reliable else "no slope"
+    )
     half_width = study.error.interval()[1] - study.error.value
     points = ax.errorbar(
         study.dt, size, half_width, fmt="o", capsize=3, label=f"{label or study.scheme}: {slope}"
@@ -50,7 +52,9 @@ def mean_square(study: MeanSquare, ax: Any = None, label: str | None = None) -> 
     ax.set(yscale="log", xlabel="t", ylabel="mean square")
     # An explosion leaves through the top, so that it doesn't flatten all else.
     ceiling = 1e3 * value[trusted].max(initial=0.0)
-    ax.plot(study.t, np.fmin(value, ceiling), ":", color=line.get_color())
+    ax.plot(study.t, np.fmin(value, 1e3 * ceiling), ":", color=line.get_color())
+    if ceiling and not value.max() <= ceiling:
+        ax.set_ylim(top=ceiling)
     ax.legend()
     return ax
 

@@ -46,9 +46,9 @@ class Coefficients:
         diffusion = example_result(as_written(model).diffusion, t, x)
         if diffusion.ndim > 2 or diffusion.shape[:1] not in ((), (x.size,)) or not diffusion.size:
             raise ValueError(
-                f"{type(as_written(sde)).__name__}.diffusion has the shape {diffusion.shape}, but the "
-                f"state has {x.size} components. Return a number, one for each component, or a "
-                "matrix with a row for each component and a column for each Brownian motion."
+                f"{type(as_written(sde)).__name__}.diffusion has the shape {diffusion.shape}, but "
+                f"the state has {x.size} components. Return a number, one for each component, or "
+                "a matrix with a row for each component and a column for each Brownian motion."
             )
         like = diffusion if x.ndim or diffusion.ndim == 2 else 0.0
         coefficients = cls(model, like, t_end, t0=t, x0=x)

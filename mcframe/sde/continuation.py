@@ -24,15 +24,15 @@ STALLED = 1e-9  # a stride over the way already come
 def root_from(x: Any, move: Callable[[Any], Any]) -> Any:
     """The root that grows out of x, or NaN if it vanishes on the way."""
     if not np.ndim(x):  # in a system the linear algebra costs far more than the loops do
-        change = size = 0.0
+        y, size = x, 0.0
         for iteration in range(4):  # the usual case, which the compiler writes out
-            moved, slope = directional(move, x + change, 1.0)
-            correction = (moved - change) / (1 - slope)
-            change += correction
+            moved, slope = directional(move, y, 1.0)
+            correction = (x - y + moved) / (1 - slope)
+            y = y + correction
             if slope >= 1 or (iteration and abs(correction) > 0.5 * size):
                 break
             if iteration and abs(correction) <= SETTLED * size:
-                return x + change
+                return y
             size = abs(correction)
     y, reached, stride = x, 0.0, 1.0
     last_resort = x * math.nan

@@ -98,7 +98,7 @@ def why_not_commutative(probes: Probes) -> str:
 
 
 def why_not_step(probes: Probes, step: Callable[..., Any]) -> str:
-    """A very short step must have the mean and the variance that an Itô equation gives it."""
+    """A very short step must have the mean and the variance that the equation gives it."""
     states = probes.states
     with np.errstate(all="ignore"):
         drift, g = probes.values(probes.model.drift, states), probes.diffusions(states)
@@ -116,6 +116,8 @@ def why_not_step(probes: Probes, step: Callable[..., Any]) -> str:
 
         up, down = np.array([moved(dw) for dw in kicks]), np.array([moved(-dw) for dw in kicks])
         mean, sd = (up + down).sum(0) / (2 * count), np.sqrt(((up - down) ** 2).sum(0) / count) / 2
+        if probes.model.stratonovich:  # its drift is the motion without noise, not the mean
+            mean = moved(0 * kicks[0])
         pairs = {
             "drift": (mean, drift * dt, 1e-10),
             "diffusion": (sd, (variance * dt) ** 0.5, 1e-7),

@@ -129,6 +129,16 @@ def test_an_exact_step_that_is_wrong_is_refused(ito, gain, part):
         exact_end(Wrong(0.05, 0.2), 100.0, 1.0, 0.0)
 
 
+def test_a_stratonovich_equation_can_have_an_exact_step():
+    class Growth(mc.GeometricBrownianMotion):
+        stratonovich = True
+
+        def exact_step(self, t, x, dt, dw):
+            return x * math.exp(self.mu * dt + self.sigma * dw)
+
+    assert exact_end(Growth(0.3, 2.0), 1.0, 1.0, 0.1) == pytest.approx(math.exp(0.5))
+
+
 def test_cir_is_truncated_in_its_coefficients_and_prices_a_bond():
     sde = mc.CIR(kappa=0.1, theta=0.1, sigma=0.5)
     rates = mc.Simulator(sde, dt=1 / 12).run(0.1, 5, paths=100_000, seed=1).x

@@ -60,8 +60,7 @@ class Triangular(mc.SDE):
 
 
 def assert_order(study, order):
-    assert study.order.stderr < 0.12, study
-    assert abs(study.order.value - order) < 3 * study.order.stderr + 0.02, study
+    assert abs(study.order.value - order) < min(3 * study.order.stderr, 0.12), study
 
 
 def strong_study(scheme, mix, x0, dt=1 / 64, paths=1000):
@@ -117,7 +116,7 @@ def test_planted_wrong_schemes_fail():
 
 
 def test_sra1_has_strong_order_three_halves():
-    simulator = mc.Simulator(Additive(), mc.SRA1(), dt=1 / 64)
+    simulator = mc.Simulator(Additive(), mc.SRA1(), dt=1 / 512)  # past its dt² term
     assert_order(studies.strong_order(simulator, X0, T1, t0=T0, paths=500, levels=4, seed=1), 1.5)
 
 

@@ -10,8 +10,8 @@ import pytest
 from problems import assert_near
 
 import mcframe as mc
-from mcframe.sde import studies
 from mcframe.plots import schemes as plots
+from mcframe.sde import studies
 
 GBM = mc.GeometricBrownianMotion(1.0, 0.5)
 RATE, VARIANCE = np.linspace(-4.9, 0.9, 12), np.linspace(0, 4, 5)
@@ -47,7 +47,7 @@ def test_the_slopes_interval_covers_the_order_over_repeats():
         studies.strong_order(simulator, 1, 1, paths=300, levels=4, seed=s).order for s in range(100)
     ]
     assert sum(low < 0.5 < high for low, high in (order.interval() for order in orders)) >= 88
-    assert np.median([order.stderr for order in orders]) < 2 * np.std([o.value for o in orders])
+    assert np.median([order.stderr for order in orders]) < 0.25  # it tells 1/2 from 1
 
 
 def test_no_slope_is_made_up():

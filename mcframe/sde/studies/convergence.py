@@ -32,7 +32,8 @@ class OrderStudy:
         scheme: The integrator's name.
         dt: The steps, longest first.
         error: An `Estimate` with an entry for each step. A weak error keeps its sign.
-        order: The slope. Its error bar covers sampling, and any bend of the line.
+        order: The slope. Its error bar covers sampling, and a bend that the points show or
+            could hide, since the order is the slope as dt goes to 0.
         used: Which errors were far enough from 0 to be fitted.
         seed: Repeats the study.
     """
@@ -132,7 +133,8 @@ class _Ladder:
         arguments.instance_of("simulator", simulator, Simulator)
         ends, levels = interval(t0, t_end), arguments.whole_number("levels", levels, least=3)
         fewest = Grid.through(ends, simulator.dt).length
-        return cls(simulator, *ends, [fewest * 2**level for level in range(levels)], ensemble)
+        steps = [fewest * 2**level for level in range(levels)]
+        return cls(simulator, ends[0], ends[1], steps, ensemble)
 
     def with_steps(self, simulator: Simulator, steps: int) -> Simulator:
         return Simulator(simulator.sde, simulator.integrator, dt=(self.t_end - self.t0) / steps)
@@ -221,5 +223,5 @@ def _slope(
     straight = slope_weights(covariance, np.log(dt))
     # Errors go as dt^order (1 + c dt^power). What the second term would change is error too.
     bend = slope_weights(covariance, np.log(dt), dt**power) - straight
-    excess = max((bend @ logs) ** 2 - bend @ covariance @ bend, 0.0)
+    excess = max((bend @ logs) ** 2, bend @ covariance @ bend)  # as seen, or as noise could hide
     return straight @ logs, math.sqrt(max(straight @ covariance @ straight, 0.0) + excess)
