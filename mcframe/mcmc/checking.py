@@ -99,6 +99,8 @@ def check_kernel(
         target = exact = _Counts() if discrete else _Skewed()
 
     draws = _exact_draws(exact, chains, np.random.default_rng(seed))
+    if draws.shape[1] != target.dim:
+        raise ValueError(f"The exact draws have length {draws.shape[1]}, but dim is {target.dim}.")
     pilot = sampler.Sampler(target, kernel).run(
         1, chains=1, warmup=warmup, init=draws[:1], seed=seed + 1
     )

@@ -12,7 +12,7 @@ from mcframe.core.arguments import finite_array, positive_number
 from mcframe.core.state import State
 from mcframe.mcmc import covariance, stepping
 from mcframe.mcmc.density import Density, Point
-from mcframe.mcmc.probing import probe
+from mcframe.mcmc.probing import new_probes, probe
 from mcframe.mcmc.proposal import Proposal
 
 # Fractions of the warm-up. Short windows find the shape, and one long one measures it.
@@ -76,7 +76,7 @@ class GaussianProposal(Proposal):
             window=window,
             window_end=CLIMB_UNTIL * WINDOW_GROWTH,
             best_step=self.best_step(dim),
-            probes=State(due=True, climb=False, far=False),
+            probes=new_probes(x),
             **tuning,
         )
 
@@ -88,9 +88,9 @@ class GaussianProposal(Proposal):
         if not self.learns_covariance or not state.probes.due:
             return point
         scales = np.diag(state.factor).copy() if state.factor.ndim == 2 else state.factor.copy()
-        point, state.probes.far = probe(target, point, scales, state.probes.climb)
+        point = probe(target, point, scales, state.probes)
         state.factor = np.diag(scales) if state.factor.ndim == 2 else scales
-        state.step, state.tuner.steps, state.probes.due = state.best_step, 0, False
+        state.step, state.tuner.steps = state.best_step, 0
         return point
 
     def adapt(self, point: Point, acceptance: float, state: State, progress: float) -> None:
