@@ -62,7 +62,7 @@ class Density:
 
     @property
     def noisy(self) -> bool:
-        """Whether `at` gives a fresh estimate each time. Never call it for a point that you have."""
+        """Whether `at` gives a fresh estimate each time. Never call it twice for a point."""
         return isinstance(self.target, NoisyTarget)
 
     @property

@@ -27,6 +27,8 @@ from mcframe.mcmc.trace import Trace
 from mcframe.targets.noisy import NoisyTarget
 from mcframe.targets.target import Target, has_own_gradient
 
+_UNSEEDED = Stream.unseeded()
+
 
 class Sampler:
     """Draws from a target by repeating a kernel.
@@ -157,18 +159,10 @@ class Sampler:
         guesses = itertools.chain([guess], guesses)
         density, points = starting.checked_start(density, x, guesses, init is not None, seed)
 
-        states = State(
-            x=x,
-            log_density=0.0,
-            gradient=np.zeros(dim),
-            kernel=first_state,
-            rng=Stream.unseeded(),
-            seeded=False,
-            log=density.log,
-        ).repeat(chains)
-        states.x, states.log_density, states.gradient = points
-        states.log.count = 0  # failed guesses at a start don't bias anything
-        run = _Run(density.with_gradients(bool(kernel.uses_gradient)), kernel, states, seed, thin)
+        states = _first_states(points, first_state)
+        density = density.with_gradients(bool(kernel.uses_gradient))
+        example = State(x=x, stats=State(lp=0.0, **kernel.statistics(first_state)))
+        run = _Run(density, kernel, states, example, seed, thin)
         out = run.sample(warmup, draws, threads, progress)
         return Trace(out.x, out.stats.as_dict(), seed, warmup, thin, run)
 
@@ -189,22 +183,32 @@ class _Run:
     density: Density
     kernel: Kernel
     states: State
+    draw: State  # an example of what is kept
     seed: int
     thin: int
 
+    @property
+    def numbers_per_draw(self) -> int:
+        return sum(leaf.size for leaf in self.draw.leaves())
+
     def sample(self, warmup: int, draws: int, threads: int | None, progress: bool | None) -> State:
         chains, length = len(self.states.x), warmup + draws * self.thin
-        statistics = {"lp": 0.0, **self.kernel.statistics(self.states.kernel[0])}
-        _require_memory(
-            chains, draws, self.states.x[0].size + sum(map(np.size, statistics.values()))
-        )
-        out = State(x=self.states.x[0], stats=State(**statistics)).empty_batch(chains, draws)
+        _require_memory(chains, draws, self.numbers_per_draw)
+        out = self.draw.empty_batch(chains, draws)
         schedule = State(warmup=warmup, thin=self.thin, length=length)
         parts = self.states, out, schedule, stream_key(self.seed), self.kernel, self.density
         program = Program(loop.advance, *parts, counters=3)
         with Runner(program, chains * length, threads, progress) as runner:
             runner.run(range(chains), length)
         return out
+
+
+def _first_states(points: starting.Points, kernel_state: State) -> State:
+    chains = len(points.x)
+    fields = {name: np.ascontiguousarray(rows) for name, rows in points._asdict().items()}
+    fields["kernel"], fields["rng"] = kernel_state.repeat(chains), _UNSEEDED.repeat(chains)
+    fields["log"] = Density.new_log(points.x[0]).repeat(chains)
+    return State.wrapping({**fields, "seeded": np.zeros(chains, bool)}, free_axes=1)
 
 
 def _require_memory(chains: int, draws: int, numbers: int) -> None:
@@ -244,8 +248,7 @@ def _is_same_target(density: Density, run: _Run) -> bool:
 
 def _extended(trace: Trace, draws: int, threads: int | None, progress: bool | None) -> Trace:
     chains, before, _ = trace.draws.shape
-    numbers = sum(values[0, 0].size for values in (trace.draws, *trace.stats.values()))
-    _require_memory(chains, before + 2 * draws, numbers)
+    _require_memory(chains, before + 2 * draws, trace.run.numbers_per_draw)
     run = attrs.evolve(trace.run, states=trace.run.states.copy())
     more = run.sample(0, draws, threads, progress)
     stats = {k: np.concatenate([v, getattr(more.stats, k)], 1) for k, v in trace.stats.items()}

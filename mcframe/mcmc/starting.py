@@ -41,14 +41,13 @@ class Evaluator:
         self._program = Program(_evaluate, self._rows, density.log, density, counters=1)
 
     def __call__(self, points: np.ndarray) -> Points:
-        result = Points(points, np.empty(len(points)), np.empty(points.shape))
-        for first in range(0, len(points), BATCH):
-            part, count = slice(first, first + BATCH), min(BATCH, len(points) - first)
-            self._rows.x[:count] = points[part]
-            self._program(count)
-            result.log_density[part] = self._rows.log_density[:count]
-            result.gradient[part] = self._rows.gradient[:count]
-        return result
+        if (count := len(points)) > BATCH:
+            batches = [self(points[first : first + BATCH]) for first in range(0, count, BATCH)]
+            return Points(*map(np.concatenate, zip(*batches, strict=True)))
+        rows = self._rows
+        rows.x[:count] = points
+        self._program(count)
+        return Points(points, rows.log_density[:count].copy(), rows.gradient[:count].copy())
 
 
 def _evaluate(rows: State, log: State, model: Density, count: int) -> None:
@@ -81,7 +80,7 @@ class Estimator:
 def checked_start(
     density: Density, x: np.ndarray, guesses: Iterator[np.ndarray], given: bool, seed: int
 ) -> tuple[Density, Points]:
-    """The chains' first points, and the density once the user's methods have passed their checks."""
+    """The chains' first points, and the density once the user's methods are checked."""
     if density.noisy:
         tries = TRIES_AT_INIT if given else TRIES_AT_GUESS
         return density, first_points(Estimator(density, seed, tries), guesses, given)

@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 
 from mcframe.core import arguments
+from mcframe.core.staging import from_interpreter
 from mcframe.core.state import State
 from mcframe.mcmc.density import Density, Point, tempered_sum
 from mcframe.mcmc.kernel import Kernel, family, require_kernel, step
@@ -24,7 +25,6 @@ FIRST_ROUND, PLACE_UNTIL, TUNE_UNTIL = 0.4 / 16, 0.4, 0.7
 # For most of that round nothing is swapped, so that a kernel learns the shape of a mode and not
 # the line between two.
 APART_UNTIL = 0.9
-FEWEST_SWAPS = 5  # attempts across a gap, before its rate is believed
 
 
 def _as_temperatures(values: Any) -> np.ndarray | None:
@@ -81,9 +81,11 @@ class Tempering(Kernel):
         count = len(betas)
         room = count if self.temperatures is not None else max(2 * count, 48)
         tuning = self.kernel.start(target.tempered(1.0), x)
-        gradient = np.zeros(len(x) if self.uses_gradient else 0)
-        # `beta` is that of the gradient, and `heading` is 1 or -1 since the last end visited.
-        replica = State(x=x, reference=0.0, energy=math.nan, gradient=gradient, beta=1.0, heading=0)
+        gradient = (
+            {"gradient": np.zeros(len(x)), "gradient_beta": 1.0} if self.uses_gradient else {}
+        )
+        # `heading` is 1 from the coldest level until the hottest, and -1 on the way back.
+        replica = State(x=x, reference=0.0, energy=math.nan, heading=0, **gradient)
         return LadderState(
             count=count,
             betas=np.append(betas, np.zeros(room - count)),
@@ -128,52 +130,44 @@ class Tempering(Kernel):
             )
         return messages
 
-    def sweep(self, target: Density, point: Point, state: State, rng: Any, chance: Any) -> Point:
-        """A step of parallel tempering: all levels move with this chance, and else a pair swaps.
+    def in_round(self, target: Density, state: State) -> Density:
+        """The target for the levels' kernels, to which each round is a whole warm-up."""
+        progress = 0.0
+        if target.progress > 0 and state.round_end <= TUNE_UNTIL:
+            progress = (target.progress - state.round_start) / (state.round_end - state.round_start)
+        return target.with_gradients(self.uses_gradient).during(min(progress, 1.0))
 
-        With no chance, all move, and then the even or the odd pairs swap.
-        """
-        self._enter(target, point, state)
-        moves = chance is None or rng.random() < chance
-        share = (target.progress - state.round_start) / (state.round_end - state.round_start)
-        view = target.during(min(share, 1.0) if state.round_end <= TUNE_UNTIL else 0.0)
-        for level in range(state.count if moves else 0):
-            self.move(view, level, state.replicas[state.holders[level]], state, rng)
-        apart = state.round_end == TUNE_UNTIL and 0 < view.progress < APART_UNTIL
-        if not apart and (chance is None or not moves):
-            first = state.parity if chance is None else rng.integers(state.count - 1)
-            for gap in range(first, state.count - 1 if chance is None else first + 1, 2):
-                _try_swap(gap, state, rng)
-            state.parity = 1 - state.parity
-            _count_trips(state)
-        return self.leave(target, state.replicas[state.holders[0]])
+    def swap(self, view: Density, first: int, stop: int, state: State, rng: Any) -> None:
+        """Try to swap across every other gap, from `first` until `stop`."""
+        if state.round_end == TUNE_UNTIL and 0 < view.progress < APART_UNTIL:
+            return
+        for gap in range(first, stop, 2):
+            _try_swap(gap, state, rng)
+        state.parity = 1 - state.parity
+        _count_trips(state)
 
-    def _enter(self, target: Density, point: Point, state: State) -> None:
-        """The chain's point is the cold replica, and at first it is all the others too."""
-        if math.isnan(state.replicas[state.holders[-1]].energy):
-            self.enter(target, point, state.replicas[0])
-            for i in range(1, len(state.holders)):
-                state.replicas[i] = state.replicas[0]
-        else:
-            self.enter(target, point, state.replicas[state.holders[0]])
-
-    def enter(self, target: Density, point: Point, replica: State) -> None:
+    def enter(self, target: Density, point: Point, state: State) -> None:
+        """Make the chain's point, which another kernel may have moved, the cold replica."""
+        replica = state.replicas[state.holders[0]]
         if not target.has_parts:
             _store(replica, Point(point.x, 0.0, point.gradient, 0.0, point.log_density), 1.0)
         elif math.isnan(replica.energy) or target.block is not None or np.any(replica.x != point.x):
             _store(replica, target.with_gradients(False).tempered(1.0).at(point.x), math.nan)
 
-    def leave(self, target: Density, replica: State) -> Point:
+    def leave(self, target: Density, state: State) -> Point:
         view = target.with_gradients(self.uses_gradient).tempered(1.0)
-        point = _loaded(view, replica)
+        point = _loaded(view, state.replicas[state.holders[0]])
         return target.adopted(Point(point.x, point.log_density, point.gradient))
 
-    def move(self, target: Density, level: int, replica: State, state: State, rng: Any) -> None:
-        view = target.with_gradients(self.uses_gradient).tempered(state.betas[level])
+    def move(self, view: Density, level: int, held: int, state: State, rng: Any) -> None:
+        """Step a level's kernel, on the replica that is held at the level `held`."""
+        view, replica = view.tempered(state.betas[level]), state.replicas[state.holders[held]]
+        if math.isnan(replica.energy):  # a new level starts from the one before
+            state.replicas[state.holders[held]] = state.replicas[state.holders[held - 1]]
         point = step(self.kernel, view, _loaded(view, replica), state.kernels[level], rng)
         _store(replica, point, view.beta)
         if math.isnan(point.energy):  # the kernel made the point by hand
-            if target.has_parts:
+            if view.has_parts:
                 _store(replica, view.with_gradients(False).at(point.x), view.beta)
             else:
                 replica.reference, replica.energy = 0.0, point.log_density / view.beta
@@ -187,7 +181,9 @@ class Tempering(Kernel):
                 state.round_end *= 2
             if progress >= PLACE_UNTIL:
                 state.round_end = TUNE_UNTIL if progress < TUNE_UNTIL else 1.0
-            forget_measurements(state)
+            gaps = state.gaps
+            gaps.tried, gaps.accepted, gaps.barred, gaps.log_sum = 0, 0.0, 0, -math.inf
+            state.sweeps = state.round_trips = 0
 
     def statistics(self, state: State) -> dict[str, Any]:
         found = {**self.kernel.statistics(state.kernels[0]), "round_trips": state.round_trips}
@@ -214,16 +210,10 @@ def add_stepping_stones(state: State) -> float:
     return relative
 
 
-def forget_measurements(state: State) -> None:
-    gaps = state.gaps
-    gaps.tried, gaps.accepted, gaps.barred, gaps.log_sum = 0, 0.0, 0, -math.inf
-    state.sweeps = state.round_trips = 0
-
-
 def _store(replica: State, point: Point, beta: float) -> None:
     replica.x, replica.reference, replica.energy = point.x, point.reference, point.energy
-    if len(replica.gradient):
-        replica.beta = beta
+    if hasattr(replica, "gradient"):
+        replica.gradient_beta = beta
         if point.gradient is not None:
             replica.gradient = point.gradient
 
@@ -232,11 +222,11 @@ def _loaded(view: Density, replica: State) -> Point:
     """A replica's point at a view's temperature, which may not be the one that it came from."""
     gradient, reference, energy = None, replica.reference, replica.energy
     if view.gradients and view.has_parts:
-        if replica.beta != view.beta:
+        if replica.gradient_beta != view.beta:
             _store(replica, view.at(replica.x), view.beta)
         gradient = replica.gradient.copy()
     elif view.gradients:
-        gradient = replica.gradient * (view.beta / replica.beta)
+        gradient = replica.gradient * (view.beta / replica.gradient_beta)
     log_density = (
         tempered_sum(reference, energy, view.beta) if view.has_parts else view.beta * energy
     )
@@ -264,16 +254,13 @@ def _count_trips(state: State) -> None:
 
 
 def _rearrange(state: State) -> None:
-    """Move the levels. Each takes the point of the nearest colder one, and tunes afresh."""
-    gaps, betas = state.gaps, state.betas[: state.count].copy()
-    # A swap from where the likelihood is zero fails however close the levels are.
-    tried = (gaps.tried - gaps.barred)[: state.count - 1]
-    if np.min(gaps.tried[: state.count - 1]) >= FEWEST_SWAPS:
-        rates = (gaps.accepted[: state.count - 1] + 0.5) / (tried + 1)
-        placed, before = spacing.respaced(betas, rates, len(state.betas)), state.replicas.copy()
-        for level in range(len(placed)):
-            state.replicas[level] = before[state.holders[np.sum(betas >= placed[level]) - 1]]
-        state.count, state.holders = len(placed), np.arange(len(state.holders))
-        state.betas[: len(placed)] = placed
+    """Move the levels, whose kernels then tune afresh."""
+    gaps, before = state.gaps, state.count
+    counts = gaps.tried, gaps.accepted, gaps.barred
+    like = state.betas, before
+    state.betas, state.count = from_interpreter(spacing.respaced, *like, *counts, like=like)
     for level in range(state.count):
         state.kernels[level] = state.untuned
+        replica = state.replicas[state.holders[level]]
+        if level >= before or replica.energy == -math.inf:
+            replica.energy = math.nan

@@ -37,10 +37,19 @@ class ParallelTempering(Tempering):
         return {}
 
     def transition(self, target: Density, point: Point, state: State, rng: Any) -> Point:
-        point = self.sweep(target, point, state, rng, self.move_probability)
+        self.enter(target, point, state)
+        view, chance = self.in_round(target, state), self.move_probability
+        moves = chance is None or rng.random() < chance
+        for level in range(state.count if moves else 0):
+            self.move(view, level, level, state, rng)
+        if chance is None:
+            self.swap(view, state.parity, state.count - 1, state, rng)
+        elif not moves:
+            gap = rng.integers(state.count - 1)
+            self.swap(view, gap, gap + 1, state, rng)
         if target.has_parts:
             state.evidence_term = add_stepping_stones(state)
-        return point
+        return self.leave(target, state)
 
     def statistics(self, state: State) -> dict[str, Any]:
         found = super().statistics(state)

@@ -78,11 +78,34 @@ class SimulatedTempering(Tempering):
         return fields
 
     def transition(self, target: Density, point: Point, state: State, rng: Any) -> Point:
-        if target.progress == 0:
-            return self._excursion(target, point, state, rng)
-        point = self.sweep(target, point, state, rng, None)
-        add_stepping_stones(state)
-        return point
+        self.enter(target, point, state)
+        view, chance = self.in_round(target, state), self.move_probability
+        parallel, level, direction, steps = target.progress > 0, 0, 1, 0
+        visits_before = state.visits[state.count - 1]
+        if self.keep_levels:
+            state.kept.x, state.kept.visits = math.nan, 0
+        while level > 0 or steps == 0:  # the warm-up shares this loop, so the kernel compiles once
+            moves = parallel or chance is None or rng.random() < chance
+            if moves:
+                self.move(view, level, level if parallel else 0, state, rng)
+            if parallel:
+                level = (level + 1) % state.count
+            else:
+                self._visit(level, state, rng)
+                if chance is None or not moves:
+                    after = self._next_level(level, direction, state, rng)
+                    level, direction = after, -direction if after == level else direction
+            steps += 1
+            if steps == LONGEST_EXCURSION:
+                in_interpreter(_refuse_excursion, 1 / state.betas[level])
+        if parallel:
+            self.swap(view, state.parity, state.count - 1, state, rng)
+            add_stepping_stones(state)
+        at_top = state.visits[state.count - 1] - visits_before
+        state.round_trips += at_top > 0
+        if target.has_parts:
+            state.evidence_term = at_top / self._visits_per_cold_draw
+        return self.leave(target, state)
 
     def adapt(self, point: Point, state: State, progress: float) -> None:
         if progress == 1 and self.weights is None and state.sweeps >= FEWEST_SWEEPS:
@@ -91,35 +114,17 @@ class SimulatedTempering(Tempering):
                 state.log_weights[i + 1] = state.log_weights[i] + log_ratio
         super().adapt(point, state, progress)
 
-    def _excursion(self, target: Density, point: Point, state: State, rng: Any) -> Point:
-        replica, chance = state.replicas[state.holders[0]], self.move_probability
-        self.enter(target, point, replica)
-        if self.keep_levels:
-            state.kept.x, state.kept.visits = math.nan, 0
-        level, direction, at_top = 0, 1, 0
-        for steps in range(LONGEST_EXCURSION + 1):
-            if steps == LONGEST_EXCURSION:
-                in_interpreter(_refuse_excursion, 1 / state.betas[level])
-            moves = chance is None or rng.random() < chance
-            if moves:
-                self.move(target, level, replica, state, rng)
-            self._visit(level, replica, state, rng)
-            at_top += level == state.count - 1
-            if chance is None or not moves:
-                after = self._next_level(level, direction, replica.energy, state, rng)
-                level, direction = after, -direction if after == level else direction
-            if level == 0:
-                break
-        state.round_trips += at_top > 0
-        if target.has_parts:
-            state.evidence_term = at_top * (0.5 if self._is_lifted else 1.0)
-        return self.leave(target, replica)
-
     @property
     def _is_lifted(self) -> bool:
         return self.move_probability is None and self.level_proposal is None
 
-    def _next_level(self, i: int, direction: int, energy: float, state: State, rng: Any) -> int:
+    @property
+    def _visits_per_cold_draw(self) -> int:
+        """Heading down, the cold level can only turn round: that visit is counted but not run."""
+        return 2 if self._is_lifted else 1
+
+    def _next_level(self, i: int, direction: int, state: State, rng: Any) -> int:
+        energy = state.replicas[state.holders[0]].energy
         a, log_hastings = self.level_proposal, 0.0
         if a is None:
             j = i + (direction if self._is_lifted else 2 * rng.integers(2) - 1)
@@ -135,14 +140,13 @@ class SimulatedTempering(Tempering):
             state.gaps.accepted[min(i, j)] += accepted
         return j if accepted else i
 
-    def _visit(self, level: int, replica: State, state: State, rng: Any) -> None:
-        # Heading down, the cold level can only turn round: that visit is counted but not run.
-        state.visits[level] += 2 if self._is_lifted and level == 0 else 1
+    def _visit(self, level: int, state: State, rng: Any) -> None:
+        state.visits[level] += self._visits_per_cold_draw if level == 0 else 1
         if self.keep_levels:
             kept = state.kept[level]
             kept.visits += 1
             if rng.random() * kept.visits < 1:  # each visit is as likely to be the one kept
-                kept.x = replica.x
+                kept.x = state.replicas.x[state.holders[0]]
 
     def statistics(self, state: State) -> dict[str, Any]:
         found = super().statistics(state)

@@ -13,6 +13,7 @@ import numpy as np
 
 BARRIER_PER_GAP = 0.6  # a little over half of the swaps are accepted
 LEAST_RATE = 0.02
+FEWEST_SWAPS = 5  # attempts across a gap, before its rate is believed
 
 
 def first_betas(dim: int, least: float, to_prior: bool) -> np.ndarray:
@@ -22,18 +23,23 @@ def first_betas(dim: int, least: float, to_prior: bool) -> np.ndarray:
     return np.append(betas, 0.0) if to_prior else betas
 
 
-def respaced(betas: np.ndarray, rates: np.ndarray, most: int) -> np.ndarray:
-    """A ladder between the same ends, from the swap rate of each gap of this one."""
-    barriers = -np.log(np.minimum(np.maximum(rates, LEAST_RATE), 0.999))
-    gaps = min(math.ceil(np.sum(barriers) / BARRIER_PER_GAP), most - 1)
-    placed = np.full(gaps + 1, betas[-1])
-    gap, passed = 0, 0.0
-    for level in range(gaps):
-        wanted = np.sum(barriers) * level / gaps
-        while passed + barriers[gap] < wanted:
-            gap, passed = gap + 1, passed + barriers[gap]
-        share, cold, hot = (wanted - passed) / barriers[gap], betas[gap], betas[gap + 1]
-        # Geometric; and towards 0, the steeper the more orders of magnitude the gap may hide.
-        fall = (hot / cold) ** share if hot > 0 else (1 - share) ** (1 + 2 * barriers[gap])
-        placed[level] = cold * fall
-    return placed
+def respaced(
+    betas: np.ndarray, count: int, tried: np.ndarray, accepted: np.ndarray, barred: np.ndarray
+) -> tuple[np.ndarray, int]:
+    """A new ladder between the ends of `betas[:count]`, in an array as long, and its levels.
+
+    The other arguments count each gap's swaps. Those that were `barred`, by a likelihood of zero,
+    would have failed however close the levels were.
+    """
+    if tried[: count - 1].min() < FEWEST_SWAPS:
+        return betas, count
+    rates = ((accepted + 0.5) / (tried - barred + 1))[: count - 1]
+    barriers = -np.log(np.maximum(rates, LEAST_RATE))
+    heights = np.append(0.0, np.cumsum(barriers))
+    gaps = min(math.ceil(heights[-1] / BARRIER_PER_GAP), len(betas) - 1)
+    places = np.interp(np.arange(gaps) / gaps * heights[-1], heights, np.arange(count))
+    gap, share = places.astype(int), places % 1
+    cold, hot = betas[gap], betas[gap + 1]
+    # Geometric; and towards 0, the steeper the more orders of magnitude the gap may hide.
+    fall = np.where(hot > 0, (hot / cold) ** share, (1 - share) ** (1 + 2 * barriers[gap]))
+    return np.append(cold * fall, np.full(len(betas) - gaps, betas[count - 1])), gaps + 1
