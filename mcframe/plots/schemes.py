@@ -55,6 +55,8 @@ def mean_square(study: MeanSquare, ax: Any = None, label: str | None = None) -> 
     ax.plot(study.t, np.fmin(value, 1e3 * ceiling), ":", color=line.get_color())
     if ceiling and not value.max() <= ceiling:
         ax.set_ylim(top=ceiling)
+    if not ax.get_autoscaley_on():
+        ax.set_ylim(bottom=ax.dataLim.minposy / 2)
     ax.legend()
     return ax
 
