@@ -26,6 +26,7 @@ from mcframe.mcmc import *  # noqa: F403
 from mcframe.mcmc.proposals import *  # noqa: F403
 from mcframe.sde import *  # noqa: F403
 from mcframe.sde.integrators import *  # noqa: F403
+from mcframe.sde.studies import *  # noqa: F403
 from mcframe.targets import *  # noqa: F403
 
 __all__ = [
