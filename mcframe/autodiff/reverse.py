@@ -197,7 +197,8 @@ class _Sweep:
 
     def _irregular_loads(self, scope: Scope) -> list[Op]:
         """Those whose entries other turns may read too, as in `a[group]` or `x[1:] - x[:-1]`."""
-        found, places = [], {}
+        found = []
+        places: dict[Buffer, Any] = {}
         for op in scope.loop.body:
             read_only = op.name == "load" and op.args[0] not in scope.written
             if read_only and op.result in self.outline.active and not self._is_steady(op, scope):

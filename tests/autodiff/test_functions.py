@@ -87,7 +87,7 @@ def writes_its_argument(x):
 
 
 def work_on_the_data_alone(x):
-    return np.sum(special.gammaln(1 + Y**2) * np.exp(x[GROUP])) + np.sort(Y)[3] * x[0]
+    return np.sum(special.gammaln(1 + Y**2) * np.exp(x[GROUP])) + spectrum(Y) * x[0]
 
 
 @pytest.mark.parametrize(
