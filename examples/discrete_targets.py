@@ -39,5 +39,6 @@ for axes, (name, target, proposal, law) in zip(panels, cases, strict=True):
     axes.bar(k, shares, color="lightsteelblue", label="draws")
     axes.plot(k, law.pmf(k), "k.", label="exact")
     axes.set(title=f"{name} by {type(proposal).__name__}", xlabel="x", ylabel="probability")
+    axes.set_xticks(k[::3])
     axes.legend()
 figure.savefig("discrete_targets.png", dpi=120)

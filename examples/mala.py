@@ -24,7 +24,7 @@ class Normal(mc.Target):
 
 class Diffusion(mc.SDE):
     def drift(self, t, x):
-        return Normal().gradient(x)
+        return PRECISION @ (MEAN - x)
 
     def diffusion(self, t, x):
         return math.sqrt(2)

@@ -72,7 +72,7 @@ def _parabola(target: Density, point: Point, i: int, width: float) -> tuple[floa
 
 
 def _height(target: Density, point: Point, i: int, shift: float) -> float:
-    """The log density a shift away. A noisy estimate of zero is no sign of an edge, so it retries."""
+    """The log density a shift away. A noisy estimate of zero need not be an edge: it retries."""
     x, tries = point.x.copy(), 0
     x[i] += shift
     while True:

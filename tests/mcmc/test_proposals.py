@@ -189,7 +189,7 @@ def test_the_unadjusted_diffusion_has_its_known_bias():
 
 @attrs.frozen
 class ObservedSum(mc.Target):
-    """Independent normals of sd 1/k, whose first two were seen to sum to 1, with noise of sd 0.1."""
+    """Independent normals of sd 1/k, whose first two sum to 1 when seen with noise of sd 0.1."""
 
     sd: np.ndarray
 

@@ -80,7 +80,7 @@ def assert_mean(values, exact, precision):
 
 
 def jumps(trace, target):
-    """Each chain's mean squared jump, in the coordinate where it is least: a steady proxy of ESS."""
+    """Each chain's mean squared jump, in the coordinate where it is least: a proxy of ESS."""
     return np.mean((np.diff(trace.draws, axis=1) / target.sd) ** 2, axis=1).min(axis=1)
 
 

@@ -67,7 +67,7 @@ class Stream(State):
         return out[()]
 
     def _refill(self) -> None:
-        words = np.array(((self.a,), (self.b,), (self.c,), (self.d,)))
+        words: np.ndarray = np.array(((self.a,), (self.b,), (self.c,), (self.d,)))
         fill_normals(words, self.normals[:, None])
         self.a, self.b, self.c, self.d = words[:, 0]
         self.used = 0

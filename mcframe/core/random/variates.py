@@ -62,7 +62,9 @@ def geometric(rng: Any, p: float) -> int:
 
 
 def poisson(rng: Any, mean: float) -> int:
-    """Hörmann (1993), "The transformed rejection method for generating Poisson random variables"."""
+    """Hörmann (1993), "The transformed rejection method for generating Poisson random
+    variables".
+    """
     require(0 <= mean <= LARGEST_COUNT, "lam must be between 0 and 9.2e18")
     if mean < INVERTED_BELOW:
         return _searched(rng, math.exp(-mean), mean, 0.0)

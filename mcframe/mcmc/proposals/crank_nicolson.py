@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from functools import partial
 from typing import Any
 
 import attrs
@@ -35,7 +34,7 @@ class CrankNicolson(Proposal):
     """
 
     step: float | None = attrs.field(default=None, converter=as_step)
-    mean: np.ndarray = attrs.field(default=0.0, converter=partial(finite_array, "mean"))
+    mean: np.ndarray = attrs.field(default=0.0, converter=lambda value: finite_array("mean", value))
     covariance: Any = attrs.field(default=1.0, converter=as_covariance)
     factor: np.ndarray = attrs.field(init=False, repr=False, eq=False)
     inverse: np.ndarray = attrs.field(init=False, repr=False, eq=False)

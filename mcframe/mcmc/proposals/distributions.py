@@ -157,7 +157,8 @@ def _of_one_number(frozen: Any) -> Distribution:
     name, discrete = frozen.dist.name, isinstance(frozen.dist, stats.rv_discrete)
     names = [*(frozen.dist.shapes or "").replace(",", " ").split(), "loc", "scale"]
     given = {"loc": 0, "scale": 1, **dict(zip(names, frozen.args, strict=False)), **frozen.kwds}
-    *shapes, loc, scale = values = [np.array(given[key], float)[()] for key in names]
+    values: list[Any] = [np.array(given[key], float)[()] for key in names]
+    *shapes, loc, scale = values
     with np.errstate(all="ignore"):
         bounds = frozen.dist.support(*values[: -1 if discrete else None])
     if np.isnan(bounds).any() or not np.isfinite(np.append(loc, scale)).all():

@@ -50,6 +50,6 @@ class Independence(Proposal):
 def _refuse_gap(x: np.ndarray) -> None:
     raise ValueError(
         f"The independence proposal has no mass at x = {x}, where the target has some, so a chain "
-        "could neither get there nor leave. Use a wider distribution. If the target's mass there is "
+        "could neither get there nor leave. Use a wider distribution. If the mass there is "
         "negligible, give an init elsewhere; if other kernels cover it, pass partial=True."
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 import attrs
@@ -16,7 +15,7 @@ from mcframe.mcmc.proposal import Proposal
 class IntegerWalk(Proposal):
     """Adds to each coordinate a step that is uniform on -width, ..., width, zero included."""
 
-    width: int = attrs.field(default=1, converter=partial(whole_number, "width"))
+    width: int = attrs.field(default=1, converter=lambda value: whole_number("width", value))
     discrete = True
 
     def propose(self, x: np.ndarray, rng: Any) -> tuple[np.ndarray, float]:

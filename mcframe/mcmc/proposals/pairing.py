@@ -20,7 +20,7 @@ def require_same_space(law: Distribution, x: np.ndarray) -> None:
     example = law.example()
     if example.shape not in ((), x.shape):
         raise ValueError(
-            f"The proposal's draws have the shape {example.shape}, but the target's dim is {len(x)}."
+            f"The proposal's draws have the shape {example.shape}, but dim is {len(x)}."
         )
     if example.dtype.kind == "f" and x.dtype.kind != "f":
         raise TypeError(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from functools import partial
 from typing import Any
 
 import attrs
@@ -22,8 +21,8 @@ class ScaleMixture(Proposal):
     x aᵏ. Where that matters, mix it with a random walk.
     """
 
-    a: float = attrs.field(default=2.0, converter=partial(finite_number, "a"))
-    eps: float = attrs.field(default=0.5, converter=partial(finite_number, "eps"))
+    a: float = attrs.field(default=2.0, converter=lambda value: finite_number("a", value))
+    eps: float = attrs.field(default=0.5, converter=lambda value: finite_number("eps", value))
     discrete = False
 
     def __attrs_post_init__(self) -> None:
