@@ -60,17 +60,18 @@ def is_differentiable(function: Function, x: Any) -> bool:
     Nothing is run or compiled, and the answer is remembered for as long as it holds.
     """
     args = function, State(x=_point("x", x, 1))
-    with program._staging:
+    with program.STAGING:
         for recipe, verdict in _verdicts:
             if recipe.follow(args):
                 return verdict
         try:
-            staged = program._staged(_probe, args, counters=0)
+            staged = program.stage(_probe, args, counters=0)
         except (Unsupported, ForeignRandomness):
             return False
-        _verdicts.insert(0, (staged.inputs.recipe, not staged.interpreted))
+        exact = not staged.interpreted and not staged.shortfalls
+        _verdicts.insert(0, (staged.inputs.recipe, exact))
         del _verdicts[program.REMEMBERED_PLANS :]
-        return not staged.interpreted
+        return exact
 
 
 def check(function: Function, x: Any) -> None:

@@ -72,7 +72,7 @@ def _traced_number(function: Any, x: Array, has_extra: bool) -> Trace:
 def _is_exact(trace: Trace) -> bool:
     """If it isn't, the program will warn."""
     if problem := obstacle(trace):
-        builder().interpreted.setdefault("its derivative", problem)
+        builder().shortfalls.setdefault("A derivative comes from finite differences", problem)
     return problem is None
 
 

@@ -128,6 +128,7 @@ class Builder:
     handler: Label | None = None  # where a failed guard goes
     callbacks: list[Callable[..., None]] = attrs.Factory(list)
     interpreted: dict[str, Unsupported] = attrs.Factory(dict)
+    shortfalls: dict[str, Unsupported] = attrs.Factory(dict)  # other things to warn of, with why
     location: Location | None = None  # the innermost line of the user's code
     instruction: Any = None  # the code and the position in it that are being staged
     region: object = None  # equal for statements that always run together

@@ -23,7 +23,7 @@ from mcframe.core.errors import CompileError, InterpreterWarning, warn
 
 REMEMBERED_PLANS = 64  # for each function
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * 3)
-_staging = threading.RLock()
+STAGING = threading.RLock()
 
 
 @attrs.frozen(eq=False)
@@ -32,7 +32,8 @@ class Plan:
     entry: Any
     failures: list[Failure]
     callbacks: list[Callable[..., None]]
-    interpreted: dict[str, tuple[str, Location | None]]  # by method: why, and where
+    is_interpreted: bool
+    warning: str
 
 
 _plans: dict[Any, list[Plan]] = defaultdict(list)
@@ -46,7 +47,7 @@ class Program:
     """
 
     def __init__(self, function: Callable[..., Any], *args: Any, counters: int = 0) -> None:
-        with _staging:
+        with STAGING:
             plans = _plans[function, len(args), counters]
             for plan in plans:
                 if bound := plan.recipe.follow(args):
@@ -70,16 +71,11 @@ class Program:
     @property
     def is_interpreted(self) -> bool:
         """Whether any of the user's methods runs in the interpreter."""
-        return bool(self._plan.interpreted)
+        return self._plan.is_interpreted
 
     def warn_if_interpreted(self) -> None:
-        if reasons := list(self._plan.interpreted.items()):
-            names, (reason, location) = " and ".join(name for name, _ in reasons), reasons[0][1]
-            warn(
-                f"{names} can't be compiled, so the interpreter runs it, much more slowly: "
-                f"{reason}.{quoted(location)}",
-                InterpreterWarning,
-            )
+        if self._plan.warning:
+            warn(self._plan.warning, InterpreterWarning)
 
     def __call__(self, first: int = 0, second: int = 0, third: int = 0) -> None:
         status = self._plan.entry(self._words, self._address, first, second, third)
@@ -116,7 +112,7 @@ def quoted(location: Location | None) -> str:
 
 def _planned(function: Callable[..., Any], args: tuple[Any, ...], counters: int) -> Plan:
     try:
-        staged = _staged(function, args, counters)
+        staged = stage(function, args, counters)
     except Unsupported as problem:
         message = f"This must compile, and can't: {problem}.{quoted(problem.location)}"
         raise CompileError(message) from problem.__cause__
@@ -127,11 +123,22 @@ def _planned(function: Callable[..., Any], args: tuple[Any, ...], counters: int)
             f"has one.{quoted(problem.location)}"
         ) from None
     entry = machine_code(fusion.optimised(without_repeats(staged.prologue, staged.body)))
-    reasons = {name: (str(why), why.location) for name, why in staged.interpreted.items()}
-    return Plan(staged.inputs.recipe, entry, staged.failures, staged.callbacks, reasons)
+    parts = staged.inputs.recipe, entry, staged.failures, staged.callbacks
+    return Plan(*parts, bool(staged.interpreted), _warning(staged))
 
 
-def _staged(function: Callable[..., Any], args: tuple[Any, ...], counters: int) -> ir.Builder:
+def _warning(staged: ir.Builder) -> str:
+    """One message for all that is not compiled, with the line of the first cause."""
+    causes = [*staged.interpreted.values(), *staged.shortfalls.values()]
+    if not causes:
+        return ""
+    facts = list(staged.shortfalls)
+    if names := " and ".join(staged.interpreted):
+        facts.insert(0, f"{names} can't be compiled, and runs much more slowly in the interpreter")
+    return f"{'. '.join(facts)}: {causes[0]}.{quoted(causes[0].location)}"
+
+
+def stage(function: Callable[..., Any], args: tuple[Any, ...], counters: int) -> ir.Builder:
     growable: dict[Any, type] = {}
     while True:
         with ir.building(ir.Builder(Inputs(args), growable=growable)) as staged:
