@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from mcframe.core import blas
+
 FEWEST_DRAWS = 12
 HELD_OUT = 1 / 3  # of the draws
 RIDGE = 1e-10  # relative to the mean variance
@@ -20,7 +22,7 @@ def low_rank_metric(
     """
     directions, stretches = np.zeros((most_rank, len(scales))), np.zeros(most_rank)
     try:
-        with np.errstate(all="raise", under="ignore"):
+        with blas.one_thread(), np.errstate(all="raise", under="ignore"):
             q, force = (x - x.mean(0)) / scales, (gradient - gradient.mean(0)) * scales
             cut = round(len(q) * (1 - HELD_OUT))
             axes = _principal_axes(_centred(q[:cut]), _centred(force[:cut]), most_rank)

@@ -116,6 +116,7 @@ class NUTS(Kernel):
             metric.rescale(state.metric, 1 / np.sqrt(np.abs(point.gradient)))
         if target.progress == 0 and state.averaging.count:  # the warm-up is over
             state.step, state.averaging.count = math.exp(state.averaging.log_mean), 0
+            state.searches = int(state.averaging.averaged < step_size.FEWEST_AVERAGED)
         while True:  # a trial step is a short trajectory, so that the target is compiled in once
             if learns and state.window.is_closed:
                 windows.update(state.window, state.metric, self.diagonal)

@@ -9,6 +9,7 @@ from mcframe.core.state import State
 GOOD_ACCURACY = 0.7  # of a trial step
 GOOD_TRIALS = 6  # in a row, that end a search
 MOST_TRIALS = 200
+FEWEST_AVERAGED = 12  # steps; the mean of fewer is so noisy that a search must follow
 LARGEST_LOG_STEP = 150.0  # on a flat target the step would grow until positions overflow
 DELAY, SHRINKAGE, FORGETTING = 10, 0.05, 0.75  # Hoffman and Gelman's t₀, γ and κ
 

@@ -16,6 +16,7 @@ from mcframe.mcmc.density import Density, Point
 from mcframe.mcmc.kernels.nuts import metric as metrics
 
 DIVERGENCE = 1000.0  # an error in the energy
+ROUNDING = 1e-14  # of the energy; far in a tail it would pass for an error that no step can mend
 LARGEST_LOG_WEIGHT = 600.0  # so that sums stay finite; only a fall from far in a tail reaches it
 
 
@@ -69,6 +70,7 @@ def sample(
             leaf_p[:] = p
 
             error = 0.5 * (p @ p) - point.log_density - energy
+            error = 0.0 if abs(error) < ROUNDING * abs(energy) else error
             if not error < DIVERGENCE:
                 report.diverging = rejected = True
                 break

@@ -1,0 +1,231 @@
+import warnings
+
+import attrs
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import special, stats
+
+import mcframe as mc
+from mcframe.mcmc.kernels.nuts import NUTS, correlations, trajectory
+
+# Lengths above 8 are not compiled in, so all the larger targets of a class share a program.
+
+
+@attrs.frozen
+class Normal(mc.Target):
+    """With the precision diag(1 / sd) (I + factorᵀ weights factor) diag(1 / sd)."""
+
+    sd: np.ndarray
+    factor: np.ndarray
+    weights: np.ndarray
+
+    @property
+    def dim(self):
+        return len(self.sd)
+
+    def log_density(self, x):
+        return 0.5 * x @ self.gradient(x)
+
+    def gradient(self, x):
+        z = x / self.sd
+        return -(z + (self.weights * (self.factor @ z)) @ self.factor) / self.sd
+
+
+def normal(sd, correlation=None):
+    values, vectors = np.linalg.eigh(np.eye(len(sd)) if correlation is None else correlation)
+    factor = np.vstack([vectors.T, np.zeros(len(sd))])  # not square, like the low-rank one below
+    return Normal(np.array(sd, float), factor, np.append(1 / values - 1, 0))
+
+
+@attrs.frozen
+class LogGamma(mc.Target):
+    """Skewed, with a curvature that varies. If `rate` is 0 and so is `shape`, it is flat."""
+
+    dim: int
+    shape: float = 2.0
+    rate: float = 1.0
+
+    def log_density(self, x):
+        return np.sum(self.shape * x - self.rate * np.exp(np.minimum(x, 700)))
+
+    def gradient(self, x):
+        return self.shape - self.rate * np.exp(np.minimum(x, 700))
+
+
+TILTED = normal([1, 2], [[1, 0.5], [0.5, 1]])
+
+
+def run(target, kernel=None, draws=1000, **options):
+    return mc.Sampler(target, kernel or NUTS()).run(draws, seed=1, **options)
+
+
+def quietly(*args, **options):
+    with warnings.catch_warnings(action="ignore", category=mc.ReliabilityWarning):
+        return run(*args, **options)
+
+
+def learned(trace):
+    return trace.run.states.kernel
+
+
+def assert_means(values, exact, most_error):
+    estimate = mc.estimate(values)
+    assert np.all(np.abs(estimate.value - exact) < 4 * estimate.stderr)
+    assert np.all(estimate.stderr < most_error)
+
+
+@pytest.mark.parametrize("kernel", [NUTS(), NUTS(1.3, [1, 4]), NUTS(0.9, [[2, -1], [-1, 3]])])
+def test_second_moments_are_exact(kernel):
+    x = run(TILTED, kernel, 100_000).draws
+    products = np.stack([x[..., 0] ** 2, x[..., 1] ** 2 / 4, x[..., 0] * x[..., 1]], axis=-1)
+    assert_means(products, 1.0, most_error=0.008)  # so that a bias of 5% fails
+
+
+def test_a_few_long_steps_keep_exact_draws_exact():
+    starts = np.log(np.random.default_rng(0).gamma(2.0, size=(20_000, 9)))
+    trace = quietly(LogGamma(9), NUTS(0.75, 1.0), 3, init=starts, chains=len(starts), warmup=0)
+    ends = trace.draws[:, -1]
+    assert np.mean(ends != starts) > 0.9
+    assert trace.stats["acceptance_rate"].mean() < 0.8  # the weights matter
+    assert stats.kstest(np.exp(ends).ravel(), stats.gamma(2).cdf).pvalue > 0.001
+
+
+@given(st.integers(1, 2**12))
+def test_a_leaf_keeps_its_row_until_its_last_check(leaf):
+    half = 1
+    while leaf & half:
+        for needed in {leaf + 1 - 2 * half, leaf - half, leaf - half + 1}:
+            later = map(trajectory._row, range(needed + 1, leaf + 1))
+            assert trajectory._row(needed) not in later
+        half *= 2
+    assert trajectory._row(leaf) < 2 * leaf.bit_length() + 2
+
+
+@pytest.mark.parametrize("init", [None, [0] * 9])
+def test_no_scale_is_special(init):
+    sd = np.tile([1e-8, 1, 1e8], 3)
+    trace = run(normal(sd), draws=4000, init=init)
+    assert_means((trace.draws / sd) ** 2, 1.0, most_error=0.025)
+    assert trace.stats["n_steps"].mean() < 8
+
+
+@pytest.mark.parametrize("warmup", [0, 1, 5, 20])
+def test_a_short_warmup_leaves_a_usable_step(warmup):
+    sd = np.tile([1e-3, 1, 1e3], 3)
+    trace = quietly(normal(sd), chains=32, warmup=warmup, init=sd * np.linspace(-1, 1, 9))
+    assert trace.stats["acceptance_rate"].mean(axis=1).min() > 0.5
+    assert trace.stats["n_steps"].mean(axis=1).max() < 16
+    assert_means((trace.draws / sd) ** 2, 1.0, most_error=0.025)
+
+
+def test_independent_coordinates_get_a_diagonal_metric():
+    sd = np.geomspace(0.1, 10, 100)
+    state = learned(run(normal(sd)))
+    np.testing.assert_allclose(state.metric.scales, [sd] * 4, rtol=1e-6)
+    assert not state.metric.rank.any()
+    assert state.gradients.sum() < 8 * 8000
+
+
+def test_noise_in_many_dimensions_earns_no_direction():
+    trace = run(LogGamma(1000), draws=300, chains=2)
+    assert not learned(trace).metric.rank.any()
+    assert_means(trace.draws.mean(axis=-1), special.digamma(2), most_error=0.002)
+
+
+def test_strong_correlations_get_a_dense_metric():
+    lags = np.abs(np.subtract.outer(range(30), range(30)))
+    target = normal(np.geomspace(1e-3, 1e3, 30), 0.99**lags)
+    trace = run(target)
+    z = trace.draws / target.sd
+    assert trace.stats["n_steps"].mean() < 8
+    assert_means(z[..., :1] * z, 0.99 ** lags[0], most_error=0.05)
+
+
+def test_a_large_target_gets_the_directions_that_it_needs():
+    directions = np.linalg.qr(np.random.default_rng(0).normal(size=(400, 10)))[0].T.copy()
+    variances = np.array([1e-3, 0.01, 100, 400] + [1] * 6)
+    trace = run(Normal(np.ones(400), directions, 1 / variances - 1), chains=2)
+    assert learned(trace).metric.rank.min() >= 4
+    assert trace.stats["n_steps"].mean() < 16
+    assert_means((trace.draws @ directions.T) ** 2 / variances, 1.0, most_error=0.08)
+
+
+@given(st.integers(2, 12), st.integers(0, 2**32))
+def test_the_metric_of_a_normal_whitens_it(dim, seed):
+    rng = np.random.default_rng(seed)
+    root = np.linalg.qr(rng.normal(size=(dim, dim)))[0] * 2.0 ** np.arange(dim)
+    z = rng.normal(size=(40, dim))
+    x, gradient = z @ root.T, -z @ np.linalg.inv(root)
+    scales, axes, stretches, _ = correlations.low_rank_metric(x, gradient, np.ones(dim), dim)
+    change = scales[:, None] * (np.eye(dim) + axes.T * stretches @ axes)
+    np.testing.assert_allclose(np.linalg.svd(np.linalg.solve(change, root))[1], 1, rtol=0.05)
+
+
+def test_given_values_are_kept_and_the_statistics_agree():
+    trace = run(TILTED, NUTS(0.3, [[1, 1], [1, 4]], max_depth=6))
+    found, metric = trace.stats, learned(trace).metric[0]
+    change = metric.scales[:, None] * (
+        np.eye(2) + metric.directions.T * metric.stretches @ metric.directions
+    )
+    np.testing.assert_allclose(change @ change.T, [[1, 1], [1, 4]])
+    assert np.all(found["step_size"] == 0.3)
+    assert np.all(2 ** found["tree_depth"] - 1 <= found["n_steps"])
+    assert np.all(found["n_steps"] < 2 ** (found["tree_depth"] + 1))
+    assert_means(found["energy"] + found["lp"], 1.0, most_error=0.03)  # the kinetic part
+    assert 0 < np.abs(found["energy_error"]).max() < 0.3
+    assert found["diverging"].dtype == bool
+
+
+@pytest.mark.parametrize("aim", [0.7, 0.95])
+def test_the_step_meets_its_aim_and_is_then_frozen(aim):
+    found = run(normal(np.ones(100)), NUTS(target_acceptance=aim)).stats
+    assert found["acceptance_rate"].mean() == pytest.approx(aim, abs=0.04)
+    assert np.all(found["step_size"] == found["step_size"][:, :1])
+
+
+def test_threads_and_extending_change_no_bit():
+    target = normal([1, 2], [[1, 0.999], [0.999, 1]])
+    sampler = mc.Sampler(target, NUTS())
+    whole = sampler.run(1000, seed=1, threads=2)
+    assert learned(whole).metric.rank.all()
+    assert not learned(quietly(target, NUTS(diagonal=True))).metric.rank.any()
+    parts = sampler.extend(sampler.run(400, seed=1, threads=1), 600)
+    np.testing.assert_array_equal(whole.draws, parts.draws)
+
+
+def messages(target, kernel, **options):
+    return " ".join(kernel.warnings(quietly(target, kernel, 100, chains=2, **options).stats))
+
+
+def test_trouble_is_reported():
+    assert messages(TILTED, NUTS()) == ""
+    assert "reached max_depth=1" in messages(normal(np.ones(100)), NUTS(max_depth=1))
+    assert "diverged" in messages(LogGamma(9), NUTS(3.0, 1.0))
+    for warmup in (0, 1000):
+        assert "looks improper" in messages(LogGamma(20, 0.0, 0.0), NUTS(), warmup=warmup)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"step_size": 0}, "step_size must be positive"),
+        ({"max_depth": 1024}, "counts doublings"),
+        ({"target_acceptance": 80}, "between 0 and 1"),
+        ({"covariance": [[1, 2], [2, 1]]}, "positive definite"),
+        ({"covariance": [1, 0]}, "positive variances"),
+        ({"covariance": [1, 1, 1]}, r"shaped \(2,\) or \(2, 2\)"),
+    ],
+)
+def test_bad_settings_are_explained(options, message):
+    with pytest.raises(ValueError, match=message):
+        run(TILTED, NUTS(**options))
+
+
+def test_a_discrete_target_is_refused():
+    class Counts(LogGamma):
+        discrete = True
+
+    with pytest.raises((TypeError, ValueError), match="discrete"):
+        run(Counts(2))
