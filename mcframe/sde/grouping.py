@@ -37,7 +37,7 @@ def regrouped(noise: np.ndarray, groups: list[np.ndarray]) -> list[np.ndarray]:
     for _ in range(MOST_ROUTES - len(groups)):
         splits = [_split(noise, weights) for weights in groups]
         widest = max(range(len(groups)), key=lambda k: splits[k][0])
-        if splits[widest][0] < 1.3:
+        if splits[widest][0] < 1.15:
             break
         settled = _settled(noise, groups[:widest] + groups[widest + 1 :] + splits[widest][1])
         if min(map(effective_count, settled)) < FEWEST_PATHS:

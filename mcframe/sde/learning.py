@@ -8,7 +8,6 @@ Rubinstein and Kroese (2004), "The cross-entropy method". A poor fit costs varia
 from __future__ import annotations
 
 import itertools
-import math
 from typing import Any
 
 import numpy as np
@@ -19,10 +18,11 @@ from mcframe.sde.routes import MOST_GAINS, Route, Routes, hazard, hazard_slope
 from mcframe.sde.runs import Run
 
 PILOT_PATHS = 2**13
-ENOUGH_HITS = 400
-COOLING = math.sqrt(2)  # the ratio of one scale of the noise to the next
-HOTTEST = 16  # as a power of that
-LAST_ROUNDS = range(2, 9)  # at the true noise: the fewest, and more while the weights are uneven
+FOUND, FIRST_HITS = 150, 2000  # to stop heating; and for the first fit, which finds the routes
+ENOUGH_HITS = 400  # by effective count, for a fit
+COOLING = 2 ** (1 / 3)  # the ratio of one scale of the noise to the next
+HOTTEST = 24  # as a power of that
+LAST_ROUNDS = range(1, 7)  # at the true noise: the fewest, and more while the weights are uneven
 FIRST_BRANCH = 100
 
 
@@ -30,21 +30,21 @@ def learned_control(run: Run) -> Routes | None:
     """None if the event wasn't found, or if no control beats plain sampling."""
     knotted, branches = run.through_steps(_knots(run.grid.length)), itertools.count(FIRST_BRANCH)
 
-    def flown(routes: list[Route], heat: int, paths: int = PILOT_PATHS) -> Pilot:
-        return fly(knotted.branch(next(branches), paths), routes, COOLING**heat)
+    def flown(routes: list[Route], heat: int) -> Pilot:
+        return fly(knotted.branch(next(branches), PILOT_PATHS), routes, COOLING**heat)
 
+    # The least heat that finds the event keeps its routes the most distinct.
     hits: list[int] = []
-    while len(hits) <= HOTTEST and max(hits, default=0) < ENOUGH_HITS:
+    while len(hits) <= HOTTEST and max(hits, default=0) < FOUND:
         hits.append(len(flown([], len(hits)).size))
     heat = int(np.argmax(hits))
-    # The first fit decides which routes there are, so it gets more paths.
-    pilot = flown([], heat, PILOT_PATHS * min(1 + 5 * ENOUGH_HITS // (hits[heat] + 1), 4))
+    pilot = Pilot.joined([flown([], heat) for _ in range(1 + FIRST_HITS // max(hits[heat], FOUND))])
 
     routes: list[Route] = []
     quality = 0.0
     for cooled in range(1 - heat, LAST_ROUNDS.stop):
         if len(pilot.size) < FEWEST_PATHS:
-            break
+            return None
         routes = _fitted(pilot)
         pilot = flown(routes, max(-cooled, 0))
         before, quality = quality, effective_count(pilot.size * pilot.ratio)
@@ -52,7 +52,7 @@ def learned_control(run: Run) -> Routes | None:
             break
     # These estimate the second moment with the control, and without.
     plain = (pilot.size / pilot.size.max(initial=0)) ** 2 * pilot.ratio
-    if not routes or np.sum(plain * pilot.ratio) >= np.sum(plain) > 0:
+    if np.sum(plain * pilot.ratio) >= np.sum(plain):
         return None
     return Routes.of(knotted.grid.stops, routes, run.x, run.job.sde.noise_shape(run.x))
 
@@ -137,14 +137,16 @@ def _hazard_regression(features: Any, pulls: Any, stiffness: Any, level: Any) ->
 
 
 def _gain_regression(x: np.ndarray, residuals: np.ndarray, exposure: np.ndarray) -> np.ndarray:
-    """Least squares, shrunk as James and Stein would towards no feedback at all."""
-    curvature = _gram(exposure, x)
+    """Least squares over neighbouring stretches, shrunk as James and Stein would towards 0."""
+    near = abs(np.subtract.outer(*[np.arange(len(x))] * 2)) <= 3
+    curvature, scores = (
+        np.einsum("st,tij->sij", near, sums)
+        for sums in (_gram(exposure, x), np.swapaxes(x, 1, 2) @ residuals)
+    )
     curvature += np.eye(x.shape[2]) * (1e-3 * curvature.max(axis=(1, 2), keepdims=True) + 1e-300)
-    scores = np.swapaxes(x, 1, 2) @ residuals
     gains = np.linalg.solve(curvature, scores)
-    evidence = np.mean(gains * scores, axis=(1, 2))  # 1 on average, if there is only noise
-    nearby = np.convolve(np.pad(evidence, 2, "edge"), np.ones(5) / 5, "valid")
-    return np.swapaxes(gains, 1, 2) * (1 - 1.2 / np.maximum(nearby, 1.2))[:, None, None]
+    evidence = np.mean(gains * scores, axis=(1, 2), keepdims=True)  # about 1, from noise alone
+    return np.swapaxes(gains * (1 - 1.2 / np.maximum(evidence, 1.2)), 1, 2)
 
 
 # Arrays are by stretch, and then by path.

@@ -29,6 +29,11 @@ class Pilot(NamedTuple):
     membership: np.ndarray  # by path and route: the chance that it followed that one
     scale: float  # of the noise
 
+    @classmethod
+    def joined(cls, pilots: list[Pilot]) -> Pilot:
+        *arrays, scales = zip(*pilots, strict=True)
+        return cls._make([*map(np.concatenate, arrays), scales[0]])
+
 
 @attrs.frozen(eq=False)
 class _Surveyed(Routes):
