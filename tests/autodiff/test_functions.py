@@ -227,7 +227,7 @@ def test_is_differentiable_compiles_nothing_and_notices_changes(monkeypatch):
     part = spectrum
     assert not is_differentiable(f, POINT)
     part = regression
-    monkeypatch.setattr(autodiff.functions.program, "_staged", None)
+    monkeypatch.setattr(autodiff.functions.program, "stage", None)
     assert is_differentiable(f, POINT)
 
 
