@@ -15,7 +15,8 @@ import numpy as np
 from mcframe.inference.objective import Evaluation, Objective
 
 ROUNDS, STEPS = 6, 60
-NEAR = 1e-3  # the squared distance to the top, below which the gradient is a better guide than the value
+NEAR = 1e-3  # a squared distance to the top, within which the gradient guides better than the value
+DIFFERENCE = 0.03  # long enough that a solver's change of step is lost in it
 FLAT = 1e-13  # of a curvature with ones on its diagonal, the least eigenvalue that counts
 
 
@@ -31,7 +32,7 @@ def maximised(objective: Objective, point: Evaluation) -> Summit:
     for _ in range(ROUNDS):
         point = _with_first_signs(objective, _climbed(objective, point, curvature))
         inside = _newton(objective, point, outer_product(point.scores))[1]
-        information = -slopes(_gradient_of(objective), point, inside, 1e-3)
+        information = -slopes(_gradient_of(objective), point, inside)
         curvature = information = (information + information.T) / 2
         if not np.isfinite(information).all():
             break
@@ -46,31 +47,29 @@ def least_squares(objective: Objective, point: Evaluation) -> Evaluation:
     They leave the variances alone and move the residuals in proportion, so the best values are
     a weighted regression. If they prove not to, the point is returned as it is.
     """
-    theta, limits, columns = point.theta, objective.parameters, {}
+    theta, columns = point.theta, {}
     for j, size in enumerate(np.where(theta, abs(theta), 1.0)):
-        moved = theta.copy()
-        moved[j] += size if theta[j] + size <= limits.upper[j] else -size
-        there = objective.at(moved) if moved[j] >= limits.lower[j] else None
+        move = size * (np.arange(len(theta)) == j)
+        there = objective.at(theta + move) or objective.at(theta - move)
         if there and np.array_equal(there.log_scales, point.log_scales):
-            column = (there.residuals - point.residuals).ravel() / (moved[j] - theta[j])
-            if 0 < column @ column < math.inf:
+            column = (there.residuals - point.residuals).ravel() / (there.theta[j] - theta[j])
+            if 0 < np.sum(column**2) < math.inf:
                 columns[j] = column
     if not columns:
         return point
     design, best = np.array(list(columns.values())), theta.copy()
-    change = -inverse(design @ design.T) @ (design @ point.residuals.ravel())
-    best[list(columns)] += change
-    there = objective.at(best) if np.all((limits.lower <= best) & (best <= limits.upper)) else None
-    if there and there.value >= point.value:
-        miss = (there.residuals - point.residuals).ravel() - change @ design
-        if miss @ miss <= 1e-16 * np.sum(point.residuals**2):
+    # einsum, since BLAS would wake its threads for these long vectors
+    pulls = np.einsum("ij,j", design, point.residuals.ravel())
+    best[list(columns)] += (change := -inverse(outer_product(design.T)) @ pulls)
+    if (there := objective.at(best)) and there.value >= point.value:
+        miss = (there.residuals - point.residuals).ravel() - np.einsum("i,ij", change, design)
+        if np.sum(miss**2) <= 1e-16 * np.sum(point.residuals**2):
             return there
     return point
 
 
 def outer_product(scores: np.ndarray) -> np.ndarray:
-    with np.errstate(over="ignore"):
-        return scores.T @ scores
+    return scores.T @ scores
 
 
 def axes_of(curvature: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -96,19 +95,20 @@ def slopes(
     function: Callable[[np.ndarray], np.ndarray | None],
     point: Evaluation,
     inside: np.ndarray,
-    step: float,
+    sides: tuple[int, ...] = (1, -1),
 ) -> np.ndarray:
     """The Jacobian of a function that is `point.gradient` at the point, and None off its domain.
 
-    The differences are along uncorrelated directions, `step` standard errors long.
+    The differences are along directions in which the scores are uncorrelated.
     """
     information = outer_product(point.scores) * np.outer(inside, inside)
     directions = _inverse_root(information) * inside[:, None]
     changes = np.full(directions.shape, math.nan)
     for j, direction in enumerate(directions.T):
-        for length in (step, -step, step / 100, -step / 100):
-            if (there := function(point.theta + length * direction)) is not None:
-                changes[:, j] = (there - point.gradient) / length
+        for step in (DIFFERENCE, -DIFFERENCE / 1000):
+            ends = {side * step: function(point.theta + side * step * direction) for side in sides}
+            if found := [(g - point.gradient) / h for h, g in ends.items() if g is not None]:
+                changes[:, j] = np.mean(found, axis=0)
                 break
     return (changes * inside[:, None]) @ directions.T @ information
 
@@ -152,7 +152,7 @@ def _climbed(objective: Objective, point: Evaluation, curvature: np.ndarray) -> 
 
 
 def _along(objective: Objective, point: Evaluation, step: np.ndarray) -> Evaluation:
-    """A higher point on the line, if there is one: nearer than `step`, or further while it is steep."""
+    """A higher point on the line, if any: nearer than `step`, or further while it is steep."""
     limits, slope = objective.parameters, point.gradient @ step
     edge = np.where(step > 0, limits.upper, limits.lower)
     room = np.divide(edge - point.theta, step, np.full(len(step), math.inf), where=step != 0)
@@ -187,11 +187,8 @@ def _polished(objective: Objective, point: Evaluation, information: np.ndarray) 
 
 def _with_first_signs(objective: Objective, point: Evaluation) -> Evaluation:
     """Where a sign makes no difference, as a diffusion's doesn't, the start's is kept."""
-    limits = objective.parameters
-    for j in np.flatnonzero(np.sign(point.theta) * np.sign(limits.start) < 0):
-        theta = point.theta.copy()
-        theta[j] *= -1
-        there = objective.at(theta) if limits.lower[j] <= theta[j] <= limits.upper[j] else None
+    for j in np.flatnonzero(np.sign(point.theta) * np.sign(objective.parameters.start) < 0):
+        there = objective.at(np.where(np.arange(len(point.theta)) == j, -1, 1) * point.theta)
         if there and np.allclose(there.terms, point.terms, rtol=1e-12, atol=1e-12):
             point = there
     return point

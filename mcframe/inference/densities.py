@@ -67,7 +67,7 @@ def method_for(sde: Any, name: str | None) -> Method:
         return Moments()
     if name is not None and name != "exact":
         raise ValueError(
-            f"method must be 'euler', 'moments', 'exact' or None (or, in fit, 'simulated'), not {name!r}."
+            f"method must be 'euler', 'moments', 'exact' or, in fit, 'simulated', not {name!r}."
         )
     if sde.log_transition is None:
         raise ValueError(

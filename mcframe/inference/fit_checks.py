@@ -66,7 +66,8 @@ def check_summit(objective: Objective, summit: Summit) -> None:
         raise RuntimeError(
             f"The fit didn't converge: the likelihood was still rising at {where}. It may have no "
             "maximum, as when the data have no noise; or the maximum may be on an edge, which "
-            f"`bounds` should give; or the start may be too far off.{refusal if objective.refusal else ''}"
+            f"`bounds` should give; or the start may be too far off."
+            + (refusal if objective.refusal else "")
         )
     information = outer_product(point.scores[:, inside])
     if (idle := np.diag(information) == 0).any():

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -61,13 +60,11 @@ def fit(
     objective = Objective(_coefficients(parameters, data), parameters, data, density)
     objective.warn_if_interpreted()
     with np.errstate(all="ignore"):
-        summit, used = _best_summit(objective), density.name
-        covariance = _covariance(summit, robust=used == "moments" and not _looks_normal(summit))
-        if used == "moments" and method != "moments":
-            root = _without_bias(objective, summit, covariance, always=method == "simulated")
-            if root is not summit:
-                summit, used, covariance = root, "simulated", _covariance(root, robust=True)
-    return _result(objective, summit, covariance, used)
+        rough = _rough_estimate(objective)
+        summit = _best_summit(objective, rough)
+        if method == "simulated" or (method is None and _may_be_biased(objective, summit)):
+            return _by_simulation(objective, summit, rough)
+        return _by_likelihood(objective, summit)
 
 
 def _trial(data: Transitions, sde: SDE) -> np.ndarray | None:
@@ -90,29 +87,61 @@ def _coefficients(parameters: Parameters, data: Transitions) -> Coefficients:
         raise
 
 
-def _best_summit(objective: Objective) -> Summit:
-    summit = None
-    for start in _starts(objective):
-        if (summit := maximised(objective, start)).converged:
-            break
-    if summit is None:
-        raise fit_checks.why_no_start(objective, objective.at(objective.parameters.start))
+def _rough_estimate(objective: Objective) -> Evaluation | None:
+    """Euler's: it is cheap, and its likelihood has no plateau on which to get lost."""
+    is_euler = isinstance(objective.method, Euler)
+    euler = objective if is_euler else objective.using(Euler())
+    if not (point := _finite(euler.at(objective.parameters.start))):
+        return None
+    point = least_squares(euler, point)
+    return point if is_euler else _finite(objective.at(maximised(euler, point).point.theta))
+
+
+def _best_summit(objective: Objective, rough: Evaluation | None) -> Summit:
+    summit = rough and maximised(objective, rough)
+    if not (summit and summit.converged):
+        start = objective.at(objective.parameters.start)
+        if point := _finite(start):
+            again = maximised(objective, point)
+            summit = again if not summit or again.point.value >= summit.point.value else summit
+        if not summit:
+            raise fit_checks.why_no_start(objective, start)
     fit_checks.check_ends(objective, summit.point.theta)
-    fit_checks.check_summit(objective, summit)
     return summit
 
 
-def _starts(objective: Objective) -> Iterator[Evaluation]:
-    """Euler's estimate comes first: it is cheap, and its likelihood has no plateau to get lost on."""
-    is_euler, theta = isinstance(objective.method, Euler), objective.parameters.start
-    rough = objective if is_euler else objective.using(Euler())
-    if (point := rough.at(theta)) and point.value > -math.inf:
-        point = least_squares(rough, point)
-        point = point if is_euler else objective.at(maximised(rough, point).point.theta)
-        if point and point.value > -math.inf:
-            yield point
-    if not is_euler and (point := objective.at(theta)) and point.value > -math.inf:
-        yield point
+def _finite(point: Evaluation | None) -> Evaluation | None:
+    return point if point and point.value > -math.inf else None
+
+
+def _may_be_biased(objective: Objective, summit: Summit) -> bool:
+    is_closed = isinstance(objective.method, Moments) and summit.inside.any()
+    return bool(is_closed) and not is_nearly_linear(objective, summit.point)
+
+
+def _by_likelihood(objective: Objective, summit: Summit) -> Fit:
+    fit_checks.check_summit(objective, summit)
+    robust = isinstance(objective.method, Moments) and not _looks_normal(summit)
+    return _result(objective, summit, _covariance(summit, robust), objective.method.name)
+
+
+def _by_simulation(objective: Objective, summit: Summit, rough: Evaluation | None) -> Fit:
+    guesses = [summit.point]
+    if rough and np.array_equal(rough.theta[~summit.inside], summit.point.theta[~summit.inside]):
+        guesses.insert(0, rough)
+    try:
+        root = unbiased(objective, guesses, summit.inside)
+        if not (point := _finite(objective.at(root.point.theta))):
+            raise TooWide("the moment equations can't be solved")
+    except (TooWide, np.linalg.LinAlgError) as reason:
+        result = _by_likelihood(objective, summit)
+        warn(
+            f"The gaps between observations are too wide for {objective.sde.name}: {reason}. The "
+            "estimates take each transition to be normal, and may be off by more than their "
+            "standard errors. Observe more often, or give the class a log_transition."
+        )
+        return result
+    return _result(objective, root._replace(point=point), _covariance(root, True), "simulated")
 
 
 def _looks_normal(summit: Summit) -> bool:
@@ -134,20 +163,6 @@ def _covariance(summit: Summit, robust: bool) -> np.ndarray:
         bread @ outer_product(summit.point.scores)[block] @ bread.T if robust else bread
     )
     return (covariance + covariance.T) / 2
-
-
-def _without_bias(objective: Objective, summit: Summit, covariance: Any, always: bool) -> Summit:
-    if not summit.inside.any() or (not always and is_nearly_linear(objective, summit.point)):
-        return summit
-    try:
-        return unbiased(objective, summit, np.sqrt(np.diag(covariance)), always)
-    except (TooWide, np.linalg.LinAlgError) as reason:
-        warn(
-            f"The gaps between observations are too wide for {objective.sde.name}: {reason}. The "
-            "estimates take each transition to be normal, and may be off by more than their "
-            "standard errors. Observe more often, or give the class a log_transition."
-        )
-        return summit
 
 
 def _result(objective: Objective, summit: Summit, covariance: np.ndarray, method: str) -> Fit:

@@ -15,12 +15,13 @@ import numpy as np
 
 from mcframe.sde.coefficients import Coefficients
 
-TOLERANCE = 1e-4  # of a step's error, in standard deviations
+TOLERANCE = 1e-5  # of a step's error, in standard deviations
 SHORTEST_STEP = 2.0**-12  # of the gap
 MOST_ATTEMPTS = 400
 NEGLIGIBLE = 1e-10  # the share of a variance that rounding may leave unexplained
 
-# Cash and Karp (1990): a Runge-Kutta formula of order 5, and its difference from one of order 4.
+# Cash and Karp (1990): a Runge-Kutta formula of order 5, and its differences from those of orders
+# 4 and 3. The second keeps out a long step at which the first happens to vanish.
 _NODES = np.array([0, 1 / 5, 3 / 10, 3 / 5, 1, 7 / 8])
 _COUPLING = np.array(
     [
@@ -33,7 +34,8 @@ _COUPLING = np.array(
     ]
 )
 _WEIGHTS = np.array([37 / 378, 0, 250 / 621, 125 / 594, 0, 512 / 1771])
-_ERRORS = _WEIGHTS - np.array([2825 / 27648, 0, 18575 / 48384, 13525 / 55296, 277 / 14336, 1 / 4])
+_FOURTH = _WEIGHTS - np.array([2825 / 27648, 0, 18575 / 48384, 13525 / 55296, 277 / 14336, 1 / 4])
+_THIRD = _WEIGHTS - np.array([19 / 54, 0, -10 / 27, 55 / 54, 0, 0])
 
 
 def law_after(sde: Coefficients, t: float, x: Any, dt: float, bending: float) -> tuple[Any, int]:
@@ -58,17 +60,19 @@ def law_after(sde: Coefficients, t: float, x: Any, dt: float, bending: float) ->
 
 def _step(sde: Coefficients, t: float, x: Any, law: Any, h: float, bending: float) -> Any:
     stages = np.zeros((len(_NODES), *law.shape))
-    after, error = law.copy(), np.zeros(law.shape)
+    after, fourth, third = law.copy(), np.zeros(law.shape), np.zeros(law.shape)
     for i in range(len(_NODES)):
         trial = law.copy()
         for j in range(i):
             trial += _COUPLING[i, j] * stages[j]
         stages[i] = h * _rate(sde, t + _NODES[i] * h, x, trial, bending)
         after += _WEIGHTS[i] * stages[i]
-        error += _ERRORS[i] * stages[i]
+        fourth += _FOURTH[i] * stages[i]
+        third += _THIRD[i] * stages[i]
+    error = np.abs(fourth) + 0.01 * np.abs(third)
     variances = np.abs(np.diag(after[1:])) + NEGLIGIBLE * after[0] ** 2 + 1e-300
     of_mean = np.sqrt(np.sum(error[0] ** 2 / variances))
-    return after, of_mean + np.sum(np.abs(np.diag(error[1:])) / variances)
+    return after, of_mean + np.sum(np.diag(error[1:]) / variances)
 
 
 def _rate(sde: Coefficients, t: float, x: Any, law: Any, bending: float) -> Any:

@@ -64,12 +64,22 @@ class Objective:
     def warn_if_interpreted(self) -> None:
         self._program.warn_if_interpreted()
 
-    def at(self, theta: np.ndarray, y: np.ndarray | None = None) -> Evaluation | None:
-        """None if the class refuses these values. `y` stands in for the transitions' ends."""
-        self._table.y = self.data.y if y is None else y
+    def accepts(self, theta: np.ndarray) -> bool:
+        """Whether the values are within the bounds, and pass the class's own checks."""
+        if not ((self.parameters.lower <= theta) & (theta <= self.parameters.upper)).all():
+            return False
         try:
             self.parameters.built(theta).check(self.data.x[0])
-            return self._evaluated(theta)
+        except REFUSALS as error:
+            self.refusal = error
+            return False
+        return True
+
+    def at(self, theta: np.ndarray, y: np.ndarray | None = None) -> Evaluation | None:
+        """None for values that are refused. `y` stands in for the data's."""
+        self._table.y = self.data.y if y is None else y
+        try:
+            return self._evaluated(theta) if self.accepts(theta) else None
         except REFUSALS as error:
             self.refusal = error
             return None

@@ -1,9 +1,9 @@
 """Removes the bias that closing the moment equations leaves, where gaps are wide.
 
-At the true parameters the normal likelihood's gradient should average zero. Simulating each
-transition shows what it does average, and subtracting that makes an estimating function that is
-unbiased at any gap: Bibby and Sørensen (1995), "Martingale estimation functions for discretely
-observed diffusion processes".
+The normal likelihood's gradient, at any fixed parameters, is a weighted sum of the observations
+and their squares. The estimate is the parameters under which simulated transitions give that sum
+the value that the data give it. It is consistent at any gap: Bibby and Sørensen (1995),
+"Martingale estimation functions for discretely observed diffusion processes".
 """
 
 from __future__ import annotations
@@ -17,15 +17,14 @@ import numpy as np
 from mcframe.core.compiler import Program
 from mcframe.core.random import Stream, stream_key
 from mcframe.core.state import State
-from mcframe.inference.ascent import Summit, slopes
+from mcframe.inference.ascent import FLAT, Summit, axes_of, inverse, outer_product, slopes
 from mcframe.inference.densities import Moments
-from mcframe.inference.objective import Evaluation, Objective
+from mcframe.inference.objective import REFUSALS, Evaluation, Objective
 from mcframe.sde.coefficients import Coefficients
 
 PATHS = 128  # for each transition; their noise is 1 / √PATHS of a standard error
-HARMLESS = 0.3  # a bias, in standard errors: a 95% interval still covers 94%
-MOST_STEPS = 128  # of a path, at first
-NEWTON_STEPS = 12
+FIRST_STEPS = 64  # of a path, at most
+NEWTON_STEPS = 20
 
 
 class TooWide(Exception):
@@ -38,96 +37,111 @@ def is_nearly_linear(objective: Objective, point: Evaluation) -> bool:
     return straight is not None and bool(np.sum((straight.residuals - point.residuals) ** 2) < 1)
 
 
-def unbiased(objective: Objective, summit: Summit, stderr: np.ndarray, always: bool) -> Summit:
-    """The root of the estimating function, or the summit itself if its bias is harmless.
+def unbiased(objective: Objective, guesses: list[Evaluation], inside: np.ndarray) -> Summit:
+    """The estimating function's root, with its terms as scores and minus its slope as information.
 
-    The root's scores are the unbiased ones, and its information is minus their Jacobian.
+    One of the guesses gives the weights, and one the start.
     """
-    inside, point = summit.inside, summit.point
-
-    def shift(gradient: np.ndarray, information: np.ndarray) -> tuple[np.ndarray, float]:
-        step = np.zeros(len(inside))
-        step[inside] = np.linalg.solve(information[np.ix_(inside, inside)], gradient[inside])
-        return step, float(np.max(abs(step / stderr)[inside]))
-
-    simulated = _Simulated(objective, np.minimum(8 * point.steps, MOST_STEPS).astype(int))
-    current = simulated.corrected(point)
-    for _ in range(3):  # until the paths' own steps are short enough
-        bias = shift(current.gradient, summit.information)[1]
-        if bias < HARMLESS and not always:
-            return summit
-        finer = attrs.evolve(simulated, steps=2 * simulated.steps)
-        again = finer.corrected(point)
-        if shift(again.gradient - current.gradient, summit.information)[1] < 0.5 + 0.05 * bias:
-            break
-        simulated, current = finer, again
-    else:
-        raise TooWide("simulated paths did not settle as their steps shrank")
-
-    information, is_fresh = summit.information, False
-    for _ in range(NEWTON_STEPS):
-        step, distance = shift(current.gradient, information)
-        if is_fresh and distance < 0.05:
-            return Summit(current, information, inside, True)
-        for length in (1, 0.5, 0.25, 0.125):
-            there = simulated.at(current.theta + length * step)
-            if there and shift(there.gradient, information)[1] < distance:
-                current = there
-                break
-        if not is_fresh or distance > 1:  # else it holds: the point has barely moved
-            information, is_fresh = -slopes(simulated.gradient, current, inside, 0.2), True
-    raise TooWide(f"the bias is about {bias:.1f} standard errors, and simulation did not remove it")
+    steps = np.max([guess.steps for guess in guesses], axis=0)
+    paths = _Paths(objective, np.clip(4 * steps, 8, FIRST_STEPS).astype(int))
+    equations = [_Equation(paths, guess, inside) for guess in guesses]
+    starts = filter(None, (equations[0].at(guess.theta) for guess in guesses))
+    if not (start := min(starts, key=equations[0].misfit, default=None)):
+        raise TooWide("simulated paths exploded, or left the equation's domain")
+    equation = min(equations, key=lambda equation: equation.log_variance(start.theta))
+    theta = start.theta
+    for _ in range(4):
+        root = equation.root(theta)
+        equation = attrs.evolve(equation, paths=_Paths(objective, 2 * equation.paths.steps))
+        theta, noise = root.point.theta, 0.1 + 0.06 * inside.sum()
+        if (finer := equation.at(theta)) and equation.misfit(finer) < noise:
+            return root
+    raise TooWide("simulated paths did not settle as their steps shrank")
 
 
 @attrs.frozen(eq=False)
-class _Simulated:
-    """The same random numbers serve all parameters, so the result is smooth in them."""
+class _Equation:
+    paths: _Paths
+    weights: Evaluation
+    inside: np.ndarray
+
+    def at(self, theta: np.ndarray) -> Evaluation | None:
+        """A score is quadratic in y, so points with the simulated moments give its average."""
+        objective, scores = self.paths.objective, self.weights.scores.copy()
+        if not objective.accepts(theta) or (ends := self.paths.typical_ends(theta)) is None:
+            return None
+        for y in ends:
+            if not (there := objective.at(self.weights.theta, y)) or there.value == -math.inf:
+                return None
+            scores -= there.scores / len(ends)
+        scores *= self.inside
+        return self.weights._replace(theta=theta, scores=scores, gradient=scores.sum(axis=0))
+
+    def misfit(self, point: Evaluation) -> float:
+        """The squared distance from the root, in standard errors."""
+        return (
+            point.gradient
+            @ inverse(outer_product(self.weights.scores * self.inside))
+            @ point.gradient
+        )
+
+    def information(self, point: Evaluation) -> np.ndarray:
+        def gradient(theta: np.ndarray) -> np.ndarray | None:
+            return there.gradient if (there := self.at(theta)) else None
+
+        return -slopes(gradient, point, self.inside, sides=(1,))
+
+    def log_variance(self, theta: np.ndarray) -> float:
+        """Of the estimate, in all directions together."""
+        block = np.ix_(self.inside, self.inside)
+        point = self.at(theta)
+        if not point or axes_of(spread := outer_product(point.scores)[block])[1][0] <= FLAT:
+            return math.inf
+        slope = np.linalg.slogdet(self.information(point)[block]).logabsdet
+        return np.nan_to_num(np.linalg.slogdet(spread).logabsdet - 2 * slope, nan=math.inf)
+
+    def root(self, theta: np.ndarray) -> Summit:
+        point, block = self.at(theta), np.ix_(self.inside, self.inside)
+        if not point or axes_of(outer_product(point.scores)[block])[1][0] <= FLAT:
+            raise TooWide("simulation could not tell the parameters apart")
+        for _ in range(NEWTON_STEPS):
+            information, misfit, step = self.information(point), self.misfit(point), 0 * theta
+            if misfit < 0.01 and np.isfinite(information).all():
+                return Summit(point, information, self.inside, True)
+            step[self.inside] = np.linalg.solve(information[block], point.gradient[self.inside])
+            tries = (self.at(point.theta + 0.5**k * step) for k in range(6))
+            if not (point := next((p for p in tries if p and self.misfit(p) < misfit), None)):
+                break
+        raise TooWide("no parameters were found whose simulated transitions match the data's")
+
+
+@attrs.frozen(eq=False)
+class _Paths:
+    """The same random numbers serve all parameters, so the results are smooth in them."""
 
     objective: Objective
     steps: np.ndarray
 
-    def gradient(self, theta: np.ndarray) -> np.ndarray | None:
-        there = self.at(theta)
-        return there.gradient if there else None
-
-    def at(self, theta: np.ndarray) -> Evaluation | None:
-        limits = self.objective.parameters
-        point = (
-            self.objective.at(theta)
-            if all(theta == theta.clip(limits.lower, limits.upper))
-            else None
-        )
-        try:
-            return self.corrected(point) if point and point.value > -math.inf else None
-        except TooWide:
-            return None
-
-    def corrected(self, point: Evaluation) -> Evaluation:
-        """A score is quadratic in y, so points with the simulated moments give its average."""
-        mean, root = self._moments(point.theta)
-        x, dim = self.objective.data.x, mean.shape[1]
-        scores = point.scores.copy()
-        for offset in (*root.transpose(2, 0, 1), *-root.transpose(2, 0, 1)):
-            y = x + (mean + math.sqrt(dim) * offset).reshape(x.shape)
-            if not (there := self.objective.at(point.theta, y)) or there.value == -math.inf:
-                raise TooWide("simulated paths exploded")
-            scores -= there.scores / (2 * dim)
-        return point._replace(scores=scores, gradient=scores.sum(axis=0))
-
-    def _moments(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Of each transition's change: the mean, and a square root of the covariance."""
+    def typical_ends(self, theta: np.ndarray) -> list[np.ndarray] | None:
+        """A few values of y that have the paths' mean and covariance; None if the paths fail."""
         data, count, dim = self.objective.data, len(self.steps), self.objective.data.x[0].size
         columns = {"t": data.t, "x": data.x, "dt": data.dt, "steps": self.steps}
         columns["sums"] = sums = np.zeros((count, dim + 1, dim + 1))
         table, sde = State.wrapping(columns, free_axes=1), self.objective.coefficients(theta)
-        Program(_simulate, table, Stream.unseeded(), sde, stream_key(0), PATHS, counters=1)(count)
+        try:
+            Program(_simulate, table, Stream.unseeded(), sde, stream_key(0), PATHS, counters=1)(
+                count
+            )
+        except REFUSALS:
+            return None
         finished = sums[:, 0, 0]
         if finished.mean() < 0.99 * PATHS or finished.min() < 2 or not np.isfinite(sums).all():
-            raise TooWide("simulated paths exploded, or left the equation's domain")
+            return None
         moments = sums / finished[:, None, None]
         mean = moments[:, 0, 1:]
         values, vectors = np.linalg.eigh(moments[:, 1:, 1:] - mean[:, :, None] * mean[:, None, :])
-        return mean, vectors * np.sqrt(values.clip(0))[:, None, :]
+        axes = np.moveaxis(vectors * np.sqrt(dim * values.clip(0))[:, None, :], 2, 0)
+        return [data.x + (mean + axis).reshape(data.x.shape) for axis in (*axes, *-axes)]
 
 
 def _simulate(
