@@ -48,7 +48,7 @@ def learned_control(run: Run) -> Routes | None:
         routes = _fitted(pilot)
         pilot = flown(routes, max(-cooled, 0))
         before, quality = quality, effective_count(pilot.size * pilot.ratio)
-        if cooled in LAST_ROUNDS and ENOUGH_HITS < quality and 0.8 < before / quality < 1.25:
+        if cooled in LAST_ROUNDS and quality > ENOUGH_HITS and 0.8 < before / quality < 1.25:
             break
     # These estimate the second moment with the control, and without.
     plain = (pilot.size / pilot.size.max(initial=0)) ** 2 * pilot.ratio

@@ -52,7 +52,9 @@ class _Surveyed(Routes):
         state = block.control
         for lane in range(at.paths):
             running = 1.0 if is_running(job, block, lane) else 0.0
-            state.w.T[lane] += running * (job.noise.increments(ahead, lane)[0] + state.shift.T[lane])
+            state.w.T[lane] += running * (
+                job.noise.increments(ahead, lane)[0] + state.shift.T[lane]
+            )
             state.clock[lane] += running * at.dt
 
 
