@@ -27,3 +27,10 @@ def test_nuts_matches_the_reference_draws(name):
         error = np.hypot(estimate.stderr, summary["mcse_mean"])
         assert abs(estimate.value - summary["mean"]) < 4 * error < 0.15 * summary["sd"], label
         assert column(values, label).std() == pytest.approx(summary["sd"], rel=0.1), label
+
+
+def test_no_chain_overshoots_in_its_fall_from_a_distant_start():
+    model, reference = load("earnings_height")  # the log density starts near -1e11
+    draws = mc.Sampler(with_gradient(model), NUTS()).run(200, chains=100, seed=1).draws
+    means = constrained(model, draws)["sigma"].mean(axis=1)
+    assert np.abs(means - reference["sigma"]["mean"]).max() < reference["sigma"]["sd"]

@@ -183,11 +183,11 @@ class NUTS(Kernel):
         found, total = [], stats["diverging"].size
         if (diverged := np.count_nonzero(stats["diverging"])) > TOLERATED_DIVERGENCE * total:
             higher = f"a target_acceptance above {self.target_acceptance or CAUTIOUS_AIM}"
+            mend = "a smaller step_size" if self.step_size else higher
             found.append(
                 f"{diverged:,} of {total:,} trajectories diverged, so the draws may miss a narrow "
-                f"part of the target. Give NUTS {'a smaller step_size' if self.step_size else higher}"
-                ", or change variables: write a hierarchical model non-centred, and transform "
-                "bounded parameters."
+                f"part of the target. Give NUTS {mend}, or change variables: write a "
+                "hierarchical model non-centred, and transform bounded parameters."
             )
         deep = stats["tree_depth"] >= self.max_depth
         if deep.mean() > 0.9 and self.step_size is None and stats["acceptance_rate"].min() > 0.999:

@@ -16,6 +16,7 @@ from mcframe.mcmc.density import Density, Point
 from mcframe.mcmc.kernels.nuts import metric as metrics
 
 DIVERGENCE = 1000.0  # an error in the energy
+CLIMB = 50.0  # in the log density, beyond one for each dimension
 ROUNDING = 1e-14  # of the energy; far in a tail it would pass for an error that no step can mend
 LARGEST_LOG_WEIGHT = 600.0  # so that sums stay finite; only a fall from far in a tail reaches it
 
@@ -41,6 +42,10 @@ def sample(
     energy = 0.5 * (p @ p) - start.log_density
     drawn, candidate = _room_for((*start, 0.0)), _room_for((*start, 0.0))  # with its energy error
     kept_q, kept_p = np.empty((2 * depth + 2, dim)), np.empty((2 * depth + 2, dim))
+
+    # A chain that falls from a tail gains the speed to coast far into another. So in warm-up, a
+    # trajectory that has climbed further than any would in equilibrium stops at its top.
+    top = far_above = start.log_density + dim + CLIMB if target.progress > 0 else math.inf
 
     leaf, dt, total, acceptance, accuracy = 0, step, 1.0, 0.0, 0.0
     report.tree_depth, report.diverging, finished = 0, False, False
@@ -77,6 +82,11 @@ def sample(
             weight = math.exp(min(-error, LARGEST_LOG_WEIGHT))
             acceptance += min(weight, 1.0)
             accuracy += 2 * min(weight, 1.0) / (1 + weight)
+            if point.log_density > top:
+                top, total, subtotal = point.log_density, 0.0, 0.0  # it replaces all before it
+            elif top > far_above:
+                finished = True
+                break
             subtotal += weight
             if rng.random() * subtotal < weight:
                 _copy((*point, error), candidate)
