@@ -32,6 +32,6 @@ def one_thread() -> Iterator[None]:
 def _controls() -> tuple[Any, Any]:
     for name in _NAMES:
         with contextlib.suppress(AttributeError, OSError):
-            library = ctypes.CDLL(np.linalg._umath_linalg.__file__)  # type: ignore[attr-defined]
+            library = ctypes.CDLL(np.linalg._umath_linalg.__file__)
             return library[name.format("get")], library[name.format("set")]
     return lambda: 1, lambda count: None

@@ -32,7 +32,7 @@ def _checked_covariance(value: Any) -> np.ndarray | None:
         return None
     covariance = arguments.finite_array("covariance", value)
     square = covariance.ndim == 2 and len(covariance) == len(covariance.T)
-    valid = np.all((np.diag(covariance) if square else covariance) > 0)
+    valid = bool(np.all((np.diag(covariance) if square else covariance) > 0))
     if valid and square:
         deviations = np.sqrt(np.diag(covariance))
         correlation = covariance / np.outer(deviations, deviations)

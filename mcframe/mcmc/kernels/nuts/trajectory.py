@@ -104,7 +104,7 @@ def sample(
     *fields, error = [None if room is None else room[0] for room in drawn]
     report.n_steps, report.acceptance_rate = leaf, acceptance / leaf
     report.energy, report.energy_error = energy + error, error
-    return Point(*fields), accuracy / leaf
+    return Point(*fields), accuracy / leaf  # type: ignore[arg-type]
 
 
 def _room_for(values: tuple[Any, ...]) -> list[Any]:
