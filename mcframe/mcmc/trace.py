@@ -42,11 +42,16 @@ class Trace:
         return f"Trace({chains:,} chains of {draws:,} draws, dim {dim}, seed {self.seed})"
 
     @property
-    def acceptance_rate(self) -> np.ndarray:
-        """For each chain. Where the kernel reports none, it is the share of draws that moved."""
+    def acceptances(self) -> np.ndarray:
+        """Each draw's chance of acceptance; or, where the kernel reports none, whether it moved."""
         if "acceptance_rate" in self.stats:
-            return np.nanmean(self.stats["acceptance_rate"], axis=1)
-        return (self.draws[:, 1:] != self.draws[:, :-1]).any(axis=2).mean(axis=1)
+            return self.stats["acceptance_rate"]
+        return (self.draws[:, 1:] != self.draws[:, :-1]).any(axis=2)
+
+    @property
+    def acceptance_rate(self) -> np.ndarray:
+        """For each chain, the mean of `acceptances`."""
+        return np.nanmean(self.acceptances, axis=1)
 
     @property
     def tuning(self) -> Any:
@@ -106,7 +111,7 @@ class Trace:
         Metropolis-Hastings algorithm?".
         """
         if not recycle:
-            return estimate_chains(_values(f, self.draws), **options)
+            return estimate_chains(values_of(f, self.draws), **options)
         if "proposal" not in self.stats:
             raise ValueError("recycle needs MetropolisHastings(..., keep_proposals=True).")
         if options.get("statistic", "mean") != "mean" or options.get("quantile") is not None:
@@ -114,7 +119,7 @@ class Trace:
         chance, origins = self.stats["proposal_probability"], self.stats["proposal_origin"]
         # f needn't be defined where the chain can't go.
         proposals = np.where(chance[..., None] > 0, self.stats["proposal"], origins)
-        stay, go = _values(f, origins), _values(f, proposals)
+        stay, go = values_of(f, origins), values_of(f, proposals)
         chance = chance.reshape(chance.shape + (1,) * (stay.ndim - 2))
         return estimate_chains(stay + chance * (go - stay), **options)
 
@@ -124,7 +129,8 @@ class Trace:
         return inference_data(groups, attrs={"seed": str(self.seed), "tuning_steps": self.warmup})
 
 
-def _values(f: Callable[[Any], Any] | None, points: np.ndarray) -> np.ndarray:
+def values_of(f: Callable[[Any], Any] | None, points: np.ndarray) -> np.ndarray:
+    """`f` at each of the points, which are shaped (chain, draw, dim)."""
     if f is None:
         return points
     values = mapped(f, points.reshape(-1, points.shape[2]))
