@@ -13,6 +13,8 @@ from mcframe.core.compiler import Program
 from mcframe.core.errors import CompileError
 from mcframe.core.state import State
 
+pytestmark = pytest.mark.bytecode
+
 # In a template, {f} is a float expression, {i} an integer, {b} a condition, {a} a vector and
 # {j} an index that is usually in range. Capitals are variables. {S} is a block; {L}, a loop's.
 # Only operations that are exact on small dyadic numbers appear, so no branch hangs on rounding.

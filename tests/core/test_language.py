@@ -12,6 +12,8 @@ from mcframe.core.compiler import Program, call_user
 from mcframe.core.errors import CompileError
 from mcframe.core.state import State
 
+pytestmark = pytest.mark.bytecode
+
 SAME, REFUSED = [], []
 TABLE = np.array([1.0, 2.0])
 
@@ -415,3 +417,19 @@ def test_a_print_reaches_the_screen(capsys):
     program()
     assert program.is_interpreted
     assert capsys.readouterr().out == "called\n"
+
+
+def test_a_short_loop_with_a_large_body_keeps_its_meaning():
+    def relaxed(x, kinds):
+        y = x[:8] * np.ones(8)
+        for k in range(8):
+            for _ in range(4):
+                y = y + 0.1 * np.sin(y[::-1] * k) * np.cos(y)
+            if kinds:
+                y = y * (len, np.sum, np.max, np.min, len, len, len, len)[k](y)
+            if y[0] > 2 and not kinds:
+                break
+        return y
+
+    for kinds in (False, True):
+        assert_same(relaxed, np.linspace(0.1, 1, 9), kinds)

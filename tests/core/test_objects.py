@@ -15,6 +15,8 @@ from compiled import assert_same, compiled
 
 from mcframe.core.errors import CompileError
 
+pytestmark = pytest.mark.bytecode
+
 X = np.array([0.5, -1.5, 2.0])
 
 

@@ -19,6 +19,7 @@ from mcframe.core.compiler.values import Items, may_hold_closure
 
 RETURNED = math.inf  # the position of a path that has left the function
 MOST_COPIES = 64  # of a statement in nested loops that are written out
+MOST_STATEMENTS = 800  # that one loop may be written out to
 MOST_ATTEMPTS = 12  # to find what a loop carries
 
 
@@ -173,9 +174,26 @@ class Control(ABC):
         return bool(back)
 
     def _write_out(self, header: int, items: Items) -> bool:
-        count = scalars.specialise(items.length)
+        count, body = scalars.specialise(items.length), builder().body
+        start = len(body)
         with ir.setting(unrolled=builder().unrolled * max(count, 1)):
-            return all(self._run_turn(header, items, i) for i in range(count))
+            for i in range(count):
+                if not self._run_turn(header, items, i):
+                    return False
+                if i == 0 and count > 2 and not items.mixed:
+                    large = sum(1 for _ in ir.walk(body[start:])) * count > MOST_STATEMENTS
+                    if large and self._keeps_rest(header, items):
+                        break
+        return True
+
+    def _keeps_rest(self, header: int, items: Items) -> bool:
+        """Stage all turns but the first as a loop, unless they need their index as a constant."""
+        before = self.variables, self.stack, self.share, self.region, self.waiting
+        try:
+            return self._stage_loop(header, _rest(items)) is None
+        except Unsupported:
+            self.variables, self.stack, self.share, self.region, self.waiting = before
+            return False
 
     def _keep_loop(self, header: int, items: Items | None) -> bool:
         """Stage a loop as a loop. Returns whether it can run out."""
@@ -184,8 +202,7 @@ class Control(ABC):
             # The first turn may be the odd one, as where `total = 0.0` meets `total += array`.
             if not self._run_turn(header, items, 0):
                 return False
-            rest = items and Items(items.length - 1, lambda i: items.item(i + 1))
-            problem = self._stage_loop(header, rest)
+            problem = self._stage_loop(header, items and _rest(items))
         if problem:
             raise problem
         if not items:
@@ -234,6 +251,10 @@ class Control(ABC):
         self.share = share / max(len(exits) + bool(items), 1)
         self.waiting += [attrs.evolve(path, share=self.share) for path in exits]
         return None
+
+
+def _rest(items: Items) -> Items:
+    return Items(items.length - 1, lambda i: items.item(i + 1))
 
 
 def _is_short(length: Any) -> bool:

@@ -118,7 +118,9 @@ class _Lowering:
         self.statements(loop.body)
         index.add_incoming(code.add(index, WORD(1), flags=["nsw"]), code.block)
         # Short loops are already written out. Doing so to long ones costs seconds and gains nothing.
-        hint = "runtime.disable" if isinstance(loop.count, Scalar) else "disable"
+        # Only a sum of unknown length gains from several vectors at a time.
+        interleaved = isinstance(loop.count, Scalar) and self.running_sums(loop)
+        hint = "runtime.disable" if interleaved else "disable"
         code.branch(test).set_metadata("llvm.loop", self.loop_hint(f"llvm.loop.unroll.{hint}"))
         code.position_at_end(after)
 

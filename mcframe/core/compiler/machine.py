@@ -88,8 +88,11 @@ def _compile(body: list[Statement], path: Path) -> Any:
     from mcframe.core.compiler.lowering import lower
 
     library, module = _codegen().create_library(path.name), lower(body, path.name)
-    module.triple = library.create_ir_module(path.name).triple
+    host = library.create_ir_module(path.name)
+    module.triple, module.data_layout = host.triple, host.data_layout
     library.enable_object_caching()
+    # These passes run again on the whole module; twice costs a quarter more and gains nothing.
+    library._optimize_functions = lambda _: None
     library.add_ir_module(module)
     library.finalize()
     write_checked(path, serialised(library))
