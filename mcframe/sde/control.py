@@ -83,6 +83,8 @@ class AddedDrift:
         """Set each lane's `shift` for the coming step."""
         state = block.control
         for lane in range(at.paths):
+            if job.is_done(block, lane):
+                continue
             theta = self.theta(job.sde, at.t, block.x.T[lane])
             theta = np.where(is_running(job, block, lane), theta, 0.0)
             state.shift.T[lane] = shift = theta * at.dt

@@ -64,7 +64,8 @@ class Step(NamedTuple):
         """g at the ends of the parts, and the variance that it gains in each.
 
         Pinning the bridge to a finer path's noise leaves its law as it is, and keeps the two
-        close: Giles (2008), "Improved multilevel Monte Carlo convergence using the Milstein scheme".
+        close. See Giles (2008), "Improved multilevel Monte Carlo convergence using the Milstein
+        scheme".
         """
         start, end, count = g(self.before), g(self.after), len(self.parts)
         slopes = self._slopes(g, start)

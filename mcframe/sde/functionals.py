@@ -12,7 +12,6 @@ import numpy as np
 from mcframe.core.arguments import finite_number, instance_of
 from mcframe.core.compiler import call_user
 from mcframe.sde.functional import PathFunctional, Step
-from mcframe.sde.tracking import either
 
 Function = Callable[[Any], Any]
 
@@ -237,7 +236,7 @@ class Payoff(PathFunctional):
     def __init__(self, function: Any, *parts: PathFunctional, stop: bool = False) -> None:
         for part in parts or [None]:
             instance_of("Each part of a Payoff", part, PathFunctional)
-        self.__attrs_init__(function, parts, bool(stop))  # type: ignore[attr-defined]
+        self.__attrs_init__(function, parts, bool(stop))
 
     @property
     def stops(self) -> bool:
@@ -258,7 +257,7 @@ class Payoff(PathFunctional):
         # A part that is done keeps its memo, and the state that it stopped at.
         return tuple(
             [
-                either(part.done(own), (own, x), (part.update(own, step), step.after))
+                _either(part.done(own), (own, x), (part.update(own, step), step.after))
                 for part, (own, x) in zip(self.parts, memo, strict=True)
             ]
         )
@@ -270,3 +269,10 @@ class Payoff(PathFunctional):
     def done(self, memo: Any) -> bool:
         parts = zip(self.parts, memo, strict=True)
         return self.stop and sum([part.done(own) for part, (own, _) in parts]) > 0
+
+
+def _either(condition: bool, first: Any, second: Any) -> Any:
+    """`first if condition else second`, for memos, with no branch."""
+    if isinstance(first, tuple):
+        return tuple([_either(condition, a, b) for a, b in zip(first, second, strict=True)])
+    return np.where(condition, first, second)

@@ -63,7 +63,7 @@ def _split(noise: np.ndarray, weights: np.ndarray) -> tuple[float, list[np.ndarr
     """A group's largest variance, over the most that one way explains; and its two halves.
 
     Restricted to a convex set, a standard normal has a variance of at most 1 in every direction.
-    Sampling raises that to the edge of Marchenko and Pastur's law.
+    Sampling raises that to the edge of Marchenko and Pastur's law, and uneven weights further.
     """
     kept, share = thinned(weights)
     centre = _centre(noise[kept], share)
@@ -77,7 +77,7 @@ def _split(noise: np.ndarray, weights: np.ndarray) -> tuple[float, list[np.ndarr
     halves = [weights * side, weights * ~side]
     if min(map(effective_count, halves)) < 2 * FEWEST_PATHS:
         return 0.0, halves
-    edge = (1 + math.sqrt(len(centre) / effective_count(share))) ** 2
+    edge = (1 + math.sqrt(len(centre) / effective_count(share**2))) ** 2
     return np.average(scores**2, weights=share) / edge, halves
 
 

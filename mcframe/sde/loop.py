@@ -20,7 +20,6 @@ from mcframe.sde.functional import Step
 from mcframe.sde.integrator import Integrator
 from mcframe.sde.noise import Place
 from mcframe.sde.starts import Starts
-from mcframe.sde.tracking import either
 
 LANES = 64
 STEPS_BETWEEN_CHECKS = 16  # of whether a block's paths have all stopped; a power of two
@@ -47,7 +46,7 @@ class Job:
         return self.follows_path and self.tracker.stops
 
     def is_done(self, block: State, lane: int) -> bool:
-        return self.stops and self.tracker.is_done(block.tracked, lane)
+        return self.stops and block.tracked.done[lane] > 0
 
 
 def lanes_for(paths: int, x: Any, noise_shape: tuple[int, ...]) -> int:
@@ -130,13 +129,14 @@ def _step(block: State, job: Job, at: Place, length: int) -> None:
     if job.control is not None:
         job.control.steer(job, block, at, ahead)
     for lane in range(at.paths):
+        if job.is_done(block, lane):  # beyond a barrier, the equation need not be defined
+            continue
         x, (dw, dh, parts) = states[lane].copy(), job.noise.increments(ahead, lane)
         if job.control is not None:
             dw = dw + block.control.shift.T[lane]
         job.recorder.on_increments(at.first + lane, at.step, dw, dh)
         noise = (dw, dh) if job.integrator.uses_area else (dw,)
         moved = call_user(job.integrator.step, job.sde, at.t, x, at.dt, *noise, like=x)
-        moved = either(job.is_done(block, lane), x, moved)
         # A failed path keeps its last finite state, so that no method is ever given NaN.
         failed = not np.all(np.isfinite(moved))
         states[lane] = moved = rarely(failed, x, moved)

@@ -34,7 +34,7 @@ class Level(NamedTuple):
 
 @attrs.frozen(repr=False)
 class MultilevelEstimate(Estimate):
-    """An Estimate at the finest `dt` of its `levels`. `bias` is the size of the bias that is left."""
+    """An Estimate at the finest `dt` of its `levels`, with the size of the `bias` that is left."""
 
     bias: float = attrs.field(kw_only=True)
     levels: tuple[Level, ...] = attrs.field(kw_only=True, eq=False)

@@ -82,7 +82,7 @@ class Routes:
             state.route[lane] = np.sum(np.cumsum(self.shares) < job.noise.choice(first + lane))
 
     def steer(self, job: Job, block: State, at: Place, ahead: Any) -> None:
-        state, knot = block.control, np.sum(self.knots[1:-1] <= at.t)
+        state, knot = block.control, np.sum(self.knots[:-1] <= at.t) - 1
         along = (at.t - self.knots[knot]) / (self.knots[knot + 1] - self.knots[knot])
         state.shift = 0.0
         for k in range(self.count):

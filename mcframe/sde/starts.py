@@ -19,7 +19,7 @@ _STARTS = 1  # the purpose of the streams that draw starts
 
 @attrs.frozen(eq=False)
 class PerPath:
-    """A start for each path: an array with a row for each, or a function of `rng` that draws one."""
+    """A start for each path: an array with a row for each, or a function that draws from `rng`."""
 
     starts: Any
 

@@ -57,13 +57,9 @@ class Tracker:
     def begin(self, state: State, lane: int, t: float, x: Any) -> None:
         self._keep(state, lane, call_user(self.f.start, t, x, like=self.like_memo))
 
-    def is_done(self, state: State, lane: int) -> bool:
-        return self.stops and state.done[lane] > 0
-
     def update(self, state: State, lane: int, step: Step) -> None:
         memo = _loaded(state.memo, self.like_memo, lane)
-        updated = call_user(self.f.update, memo, step, like=self.like_memo)
-        self._keep(state, lane, either(self.is_done(state, lane), memo, updated))
+        self._keep(state, lane, call_user(self.f.update, memo, step, like=self.like_memo))
 
     def value(self, block: State, lane: int) -> Any:
         if not self.follows_path:
@@ -75,13 +71,6 @@ class Tracker:
         _store(state.memo, memo, lane)
         if self.stops:
             state.done[lane] = call_user(self.f.done, memo, like=0.0)
-
-
-def either(condition: bool, first: Any, second: Any) -> Any:
-    """`first if condition else second`, for memos, with no branch."""
-    if isinstance(first, tuple):
-        return tuple([either(condition, a, b) for a, b in zip(first, second, strict=True)])
-    return np.where(condition, first, second)
 
 
 def _example_value(f: Callable[..., Any], *args: Any) -> Any:

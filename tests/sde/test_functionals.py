@@ -108,6 +108,21 @@ def test_paths_stop_when_they_leave():
     assert_agrees(BROWNIAN.estimate(stopped, 0, 1e7, paths=10_000, seed=1), [1 / 3, 2 / 3], 0.03)
 
 
+def test_the_equation_is_not_evaluated_beyond_a_barrier():
+    @attrs.frozen
+    class Absorbed(mc.SDE):
+        def drift(self, t, x):
+            if x <= 0:
+                raise ValueError("x must be positive")
+            return -1.0
+
+        def diffusion(self, t, x):
+            return 1.0
+
+    found = mc.Simulator(Absorbed(), dt=0.05).estimate(mc.FirstPassage(lower=0), 2, 1e3, seed=1)
+    assert_agrees(found, 2, 0.005)
+
+
 def test_paths_that_never_hit_are_reported():
     passage = mc.FirstPassage(lower=-1, upper=2)
     never = np.isinf(BROWNIAN.values(passage, 0, 1, paths=900, seed=1)).sum()
