@@ -1,4 +1,4 @@
-"""Recycling rejected proposals always helps under Barker's rule, and can hurt under Metropolis's."""
+"""Recycling proposals always helps under Barker's rule, and can hurt under Metropolis's."""
 
 import attrs
 import matplotlib.pyplot as plt

@@ -13,6 +13,8 @@ from mcframe.core.state import State
 from mcframe.targets.noisy import NoisyTarget
 from mcframe.targets.target import Target, central_differences
 
+SCOUT_UNTIL, SCOUTING_ESTIMATES = 0.05, 16  # a fraction of the warm-up, and how many are averaged
+
 
 class Point(NamedTuple):
     """A position, with what is known there.
@@ -64,6 +66,11 @@ class Density:
     def noisy(self) -> bool:
         """Whether `at` gives a fresh estimate each time. Never call it twice for a point."""
         return isinstance(self.target, NoisyTarget)
+
+    @property
+    def scouting(self) -> bool:
+        """Whether estimates are averaged, lest noise mislead the first search for a scale."""
+        return self.noisy and 0 < self.progress <= SCOUT_UNTIL
 
     @property
     def has_parts(self) -> bool:
@@ -124,10 +131,18 @@ class Density:
             reference, energy = call_user(target.log_parts, x, like=(0.0, 0.0), interpret=interpret)
             return tempered_sum(reference, energy, self.beta), reference, energy
         if self.noisy:
-            value = call_user(target.log_estimate, x, self.rng, like=0.0, interpret=interpret)
+            value = self._log_estimate(x)
         else:
             value = call_user(target.log_density, x, like=0.0, interpret=interpret)
         return (value, math.nan, math.nan) if self.beta is None else (self.beta * value, 0.0, value)
+
+    def _log_estimate(self, x: np.ndarray) -> float:
+        target: Any = self.target
+        total, count = -math.inf, SCOUTING_ESTIMATES if self.scouting else 1
+        for _ in range(count):
+            one = call_user(target.log_estimate, x, self.rng, like=0.0, interpret=self.interpret)
+            total = one if total == -math.inf else np.logaddexp(total, one)
+        return total - math.log(count)
 
     def _gradient(self, x: np.ndarray, like: np.ndarray) -> np.ndarray:
         if self.beta is not None and self.has_parts:

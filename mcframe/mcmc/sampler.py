@@ -205,7 +205,7 @@ class _Run:
 
 def _first_states(points: starting.Points, kernel_state: State) -> State:
     chains = len(points.x)
-    fields = {name: np.ascontiguousarray(rows) for name, rows in points._asdict().items()}
+    fields: dict[str, Any] = {k: np.ascontiguousarray(v) for k, v in points._asdict().items()}
     fields["kernel"], fields["rng"] = kernel_state.repeat(chains), _UNSEEDED.repeat(chains)
     fields["log"] = Density.new_log(points.x[0]).repeat(chains)
     return State.wrapping({**fields, "seeded": np.zeros(chains, bool)}, free_axes=1)

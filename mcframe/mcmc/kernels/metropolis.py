@@ -16,6 +16,8 @@ from mcframe.mcmc.density import Density, Point
 from mcframe.mcmc.kernel import Kernel
 from mcframe.mcmc.proposal import Proposal
 
+MOST_ESTIMATES = 10
+
 
 class AcceptanceRule(Component):
     """A probability a(r) of accepting, where a(r) = r a(1/r) gives detailed balance."""
@@ -57,9 +59,12 @@ class MetropolisHastings(Kernel):
 
     def start(self, target: Density, x: np.ndarray) -> State:
         kept = {"origin": target.whole(x), "tried": target.whole(x)} if self.keep_proposals else {}
-        return State(proposal=self.proposal.start(target, x), log_ratio=0.0, lift=0.0, **kept)
+        noisy = {"fresh_log_ratio": 0.0} if target.noisy else {}
+        return State(proposal=self.proposal.start(target, x), log_ratio=0.0, **kept, **noisy)
 
     def transition(self, target: Density, point: Point, state: State, rng: Any) -> Point:
+        if target.scouting:  # early in the warm-up, where nothing need be exact
+            point = _fresh_estimate(target, point)
         proposed, log_hastings = self.proposal.move(target, point, state.proposal, rng)
         log_ratio = proposed.log_density - point.log_density + log_hastings
         state.log_ratio = log_ratio = -math.inf if math.isnan(log_ratio) else log_ratio
@@ -67,15 +72,17 @@ class MetropolisHastings(Kernel):
             state.origin, state.tried = target.whole(point.x), target.whole(proposed.x)
         if target.noisy and target.progress > 0:
             # A lucky estimate blocks every move, however short. So the tuning, and only the
-            # tuning, compares the proposal with a fresh one.
-            state.lift = point.log_density - target.at(point.x).log_density
+            # tuning, compares fresh ones that aren't zero.
+            there = proposed if log_ratio > -math.inf else _fresh_estimate(target, proposed)
+            here = _fresh_estimate(target, point)
+            state.fresh_log_ratio = there.log_density - here.log_density + log_hastings
         accepted = math.log(rng.random()) < self.rule.log_probability(log_ratio)
         return proposed if accepted else point
 
     def adapt(self, point: Point, state: State, progress: float) -> None:
-        log_ratio = state.log_ratio + state.lift
-        if not math.isnan(log_ratio):  # two estimates of zero say nothing
-            self.proposal.adapt(point, math.exp(min(log_ratio, 0.0)), state.proposal, progress)
+        log_ratio = getattr(state, "fresh_log_ratio", state.log_ratio)
+        acceptance = 0.0 if math.isnan(log_ratio) else math.exp(min(log_ratio, 0.0))
+        self.proposal.adapt(point, acceptance, state.proposal, progress)
 
     def statistics(self, state: State) -> dict[str, Any]:
         probability = math.exp(self.rule.log_probability(state.log_ratio))
@@ -90,3 +97,12 @@ class MetropolisHastings(Kernel):
 
     def default_warmup(self, dim: int) -> int:
         return self.proposal.default_warmup(dim)
+
+
+def _fresh_estimate(target: Density, point: Point) -> Point:
+    """The point with a new estimate, unless several in a row are zero."""
+    for _ in range(MOST_ESTIMATES):
+        fresh = target.at(point.x)
+        if fresh.log_density > -math.inf:
+            return fresh
+    return point

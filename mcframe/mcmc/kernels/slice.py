@@ -45,7 +45,7 @@ class Slice(Kernel):
     def start(self, target: Density, x: np.ndarray) -> State:
         width = 1.0 if self.width is None else self.width
         if np.shape(width) not in ((), x.shape):
-            raise ValueError(f"Slice has {len(width)} widths, but dim is {len(x)}.")
+            raise ValueError(f"Slice has {np.size(width)} widths, but dim is {len(x)}.")
         return State(width=np.full(len(x), width), moves=np.zeros(len(x)), steps=0)
 
     def transition(self, target: Density, point: Point, state: State, rng: Any) -> Point:
