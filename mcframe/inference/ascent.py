@@ -10,6 +10,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+import attrs
 import numpy as np
 
 from mcframe.inference.objective import Evaluation, Objective
@@ -26,12 +27,25 @@ class Summit(NamedTuple):
     inside: np.ndarray  # which entries are not held at a bound
     converged: bool
 
+    def ties(self) -> np.ndarray:
+        """Which entries take part in a direction along which the likelihood doesn't fall."""
+        block, tied = np.ix_(self.inside, self.inside), np.zeros_like(self.inside)
+        for curvature in (outer_product(self.point.rows.scores), self.information):
+            _, values, vectors = axes_of(curvature[block])
+            tied[self.inside] = (abs(vectors[:, values <= FLAT]) > 0.01).any(axis=1)
+            if tied.any():
+                break
+        return tied
+
+    def is_peak(self) -> bool:
+        return self.converged and not self.ties().any()
+
 
 def maximised(objective: Objective, point: Evaluation) -> Summit:
-    curvature = outer_product(point.scores)
+    curvature = outer_product(point.rows.scores)
     for _ in range(ROUNDS):
         point = _with_first_signs(objective, _climbed(objective, point, curvature))
-        inside = _newton(objective, point, outer_product(point.scores))[1]
+        inside = _newton(objective, point, outer_product(point.rows.scores))[1]
         information = -slopes(_gradient_of(objective), point, inside)
         curvature = information = (information + information.T) / 2
         if not np.isfinite(information).all():
@@ -39,6 +53,39 @@ def maximised(objective: Objective, point: Evaluation) -> Summit:
         if point.gradient @ _newton(objective, point, information)[0] < NEAR:
             return Summit(_polished(objective, point, information), information, inside, True)
     return Summit(point, information, inside, False)
+
+
+def highest(objective: Objective, point: Evaluation) -> Summit:
+    """The top, by a careful route if the direct one finds no peak."""
+    if (summit := maximised(objective, point)).is_peak():
+        return summit
+    return higher(summit, maximised(objective, _approached(objective, point)))
+
+
+def higher(first: Summit, second: Summit) -> Summit:
+    return (
+        second
+        if second.point.value + NEAR * second.is_peak() > first.point.value + NEAR / 2
+        else first
+    )
+
+
+def _approached(objective: Objective, point: Evaluation) -> Evaluation:
+    """Climbs with every sign held, and by a factor of 10 at a time.
+
+    That is slow, but it can't leap past a pole, as of x / K, or far onto a plateau.
+    """
+    limits = objective.parameters
+    for _ in range(STEPS):
+        box = np.sort([point.theta / 10, point.theta * 10], axis=0)
+        box = np.where(point.theta, box, [limits.lower, limits.upper]).clip(
+            limits.lower, limits.upper
+        )
+        held = attrs.evolve(objective, parameters=attrs.evolve(limits, lower=box[0], upper=box[1]))
+        before, point = point, _climbed(held, point, outer_product(point.rows.scores))
+        if point.value - before.value < NEAR:
+            break
+    return point
 
 
 def least_squares(objective: Objective, point: Evaluation) -> Evaluation:
@@ -51,19 +98,23 @@ def least_squares(objective: Objective, point: Evaluation) -> Evaluation:
     for j, size in enumerate(np.where(theta, abs(theta), 1.0)):
         move = size * (np.arange(len(theta)) == j)
         there = objective.at(theta + move) or objective.at(theta - move)
-        if there and np.array_equal(there.log_scales, point.log_scales):
-            column = (there.residuals - point.residuals).ravel() / (there.theta[j] - theta[j])
+        if there and np.array_equal(there.rows.log_scales, point.rows.log_scales):
+            column = (there.rows.residuals - point.rows.residuals).ravel() / (
+                there.theta[j] - theta[j]
+            )
             if 0 < np.sum(column**2) < math.inf:
                 columns[j] = column
     if not columns:
         return point
     design, best = np.array(list(columns.values())), theta.copy()
     # einsum, since BLAS would wake its threads for these long vectors
-    pulls = np.einsum("ij,j", design, point.residuals.ravel())
+    pulls = np.einsum("ij,j", design, point.rows.residuals.ravel())
     best[list(columns)] += (change := -inverse(outer_product(design.T)) @ pulls)
     if (there := objective.at(best)) and there.value >= point.value:
-        miss = (there.residuals - point.residuals).ravel() - np.einsum("i,ij", change, design)
-        if np.sum(miss**2) <= 1e-16 * np.sum(point.residuals**2):
+        miss = (there.rows.residuals - point.rows.residuals).ravel() - np.einsum(
+            "i,ij", change, design
+        )
+        if np.sum(miss**2) <= 1e-16 * np.sum(point.rows.residuals**2):
             return there
     return point
 
@@ -76,7 +127,8 @@ def axes_of(curvature: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The units that put ones on the diagonal, and the eigenvalues and eigenvectors in them."""
     units = np.sqrt(abs(np.diag(curvature)))
     units = 1 / np.where(units, units, 1.0)
-    return units, *np.linalg.eigh(np.nan_to_num(curvature * units * units[:, None]))
+    scaled = curvature * units * units[:, None]
+    return units, *np.linalg.eigh(np.where(np.isfinite(scaled), scaled, 0.0))
 
 
 def inverse(curvature: np.ndarray) -> np.ndarray:
@@ -101,7 +153,7 @@ def slopes(
 
     The differences are along directions in which the scores are uncorrelated.
     """
-    information = outer_product(point.scores) * np.outer(inside, inside)
+    information = outer_product(point.rows.scores) * np.outer(inside, inside)
     directions = _inverse_root(information) * inside[:, None]
     changes = np.full(directions.shape, math.nan)
     for j, direction in enumerate(directions.T):
@@ -142,8 +194,8 @@ def _climbed(objective: Objective, point: Evaluation, curvature: np.ndarray) -> 
         if (there := _along(objective, point, step)) is point:
             break
         moved, bend = there.theta - point.theta, point.gradient - there.gradient
-        if there.value - point.value > 0.1 * len(point.terms) or not bend @ moved > 0:
-            curvature = outer_product(there.scores)
+        if there.value - point.value > 0.1 * len(objective.data) or not bend @ moved > 0:
+            curvature = outer_product(there.rows.scores)
         elif moved @ (pushed := curvature @ moved) > 0:
             curvature = curvature - np.outer(pushed, pushed / (moved @ pushed))
             curvature += np.outer(bend, bend / (bend @ moved))
@@ -156,7 +208,9 @@ def _along(objective: Objective, point: Evaluation, step: np.ndarray) -> Evaluat
     limits, slope = objective.parameters, point.gradient @ step
     edge = np.where(step > 0, limits.upper, limits.lower)
     room = np.divide(edge - point.theta, step, np.full(len(step), math.inf), where=step != 0)
-    best, length, may_grow = point, min(1.0, room.min()), True
+    # Where the fit is terrible, the scores overstate the curvature by as much.
+    first = max(1.0, -0.02 * point.value / max(slope, len(objective.data)))
+    best, length, may_grow = point, min(first, room.min()), True
     for _ in range(STEPS):
         there = objective.at(np.where(length >= room, edge, point.theta + length * step))
         if there and there.value > max(best.value, point.value + 1e-4 * length * slope):
@@ -189,6 +243,6 @@ def _with_first_signs(objective: Objective, point: Evaluation) -> Evaluation:
     """Where a sign makes no difference, as a diffusion's doesn't, the start's is kept."""
     for j in np.flatnonzero(np.sign(point.theta) * np.sign(objective.parameters.start) < 0):
         there = objective.at(np.where(np.arange(len(point.theta)) == j, -1, 1) * point.theta)
-        if there and np.allclose(there.terms, point.terms, rtol=1e-12, atol=1e-12):
+        if there and np.allclose(there.rows.terms, point.rows.terms, rtol=1e-12, atol=1e-12):
             point = there
     return point

@@ -25,7 +25,7 @@ class Term(NamedTuple):
 class Euler:
     """Normal, with the coefficients held at their values at the start of the gap."""
 
-    name = "euler"
+    name: str = "euler"
 
     def term(self, sde: Coefficients, t: float, x: Any, dt: float, y: Any) -> Term:
         return _normal(y - x - sde.drift(t, x) * dt, noise_covariance(sde, t, x) * dt, 1)
@@ -36,7 +36,7 @@ class Moments:
     """Normal, with the mean and covariance that the moment equations give."""
 
     bending: float = 1.0
-    name = "moments"
+    name: str = "moments"
 
     def term(self, sde: Coefficients, t: float, x: Any, dt: float, y: Any) -> Term:
         law, steps = law_after(sde, t, x, dt, self.bending)
@@ -49,7 +49,7 @@ class Moments:
 class Exact:
     """The equation's own `log_transition`."""
 
-    name = "exact"
+    name: str = "exact"
 
     def term(self, sde: Coefficients, t: float, x: Any, dt: float, y: Any) -> Term:
         method = as_written(sde.model).log_transition

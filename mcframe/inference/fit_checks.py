@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
-from mcframe.inference.ascent import FLAT, Summit, axes_of, outer_product
+from mcframe.core.components import cleaned
+from mcframe.inference.ascent import Summit
 from mcframe.inference.objective import REFUSALS, Evaluation, Objective
-from mcframe.sde.calculus import as_written
-from mcframe.sde.coefficients import Coefficients
+from mcframe.inference.parameters import Parameters
+from mcframe.inference.transitions import Transitions
+from mcframe.sde.equation import SDE
 
 
 def singular_noise(name: str, method: str) -> ValueError:
@@ -25,10 +28,8 @@ def why_no_start(objective: Objective, point: Evaluation | None) -> Exception:
     """For a start that the class refuses, or at which the likelihood or its slope isn't finite."""
     data, limits, method = objective.data, objective.parameters, objective.method.name
     name, start = objective.sde.name, limits.describe(limits.start)
-    suspects = np.flatnonzero(~np.isfinite(point.terms)) if point else np.arange(len(data))
-    for i in suspects:
-        if not _is_in_domain(objective.sde, data.t[i], data.x[i]):
-            return _outside(objective, limits.start, i, "starts")
+    suspects = np.flatnonzero(~np.isfinite(point.rows.terms)) if point else np.arange(len(data))
+    check_starts(limits, data, suspects)
     if point is None:
         return ValueError(f"{name} refuses the start, {start}: {objective.refusal}")
     if not len(suspects):
@@ -36,7 +37,7 @@ def why_no_start(objective: Objective, point: Evaluation | None) -> Exception:
         return ValueError(
             f"The likelihood has no slope in {_listed(labels)} at {start}. Start elsewhere."
         )
-    i, still = suspects[0], point.log_scales == -math.inf
+    i, still = suspects[0], point.rows.log_scales == -math.inf
     if still.all():
         return singular_noise(name, method)
     if still[i] or method == "exact":
@@ -46,21 +47,31 @@ def why_no_start(objective: Objective, point: Evaluation | None) -> Exception:
         )
     return ValueError(
         f"The likelihood of the transition {data.describe(i)} can't be computed at {start}: "
-        "the state explodes, or relaxes hundreds of times within the gap. Start nearer."
+        "the coefficients aren't finite, or the state explodes or relaxes hundreds of times "
+        "within the gap. Start nearer."
     )
 
 
-def check_ends(objective: Objective, theta: np.ndarray) -> None:
+def check_starts(parameters: Parameters, data: Transitions, suspects: Iterable[int]) -> None:
+    """An observation is to blame only if the equation works at some other."""
+    sde = cleaned(parameters.built(parameters.start))
+    if any(_is_in_domain(sde, t, x) for t, x in zip(data.t, data.x, strict=True)):
+        for i in suspects:
+            if not _is_in_domain(sde, data.t[i], data.x[i]):
+                raise _outside(parameters, parameters.start, f"{data.describe(i)} starts")
+
+
+def check_ends(parameters: Parameters, data: Transitions, theta: np.ndarray) -> None:
     """No transition starts from a path's last observation, so nothing else tries it."""
-    data, sde = objective.data, objective.coefficients(theta)
-    for i in np.flatnonzero(np.diff(data.places[:, 0], append=-1)):
+    sde = cleaned(parameters.built(theta))
+    for i in np.flatnonzero(np.diff(data.places[:, 0], append=-1)).tolist():
         if not _is_in_domain(sde, data.t[i] + data.dt[i], data.y[i]):
-            raise _outside(objective, theta, i, "ends")
+            raise _outside(parameters, theta, f"{data.describe(i)} ends")
 
 
 def check_summit(objective: Objective, summit: Summit) -> None:
     limits, point, inside = objective.parameters, summit.point, summit.inside
-    labels, where = np.array(limits.labels)[inside], limits.describe(point.theta)
+    labels, where = np.array(limits.labels), limits.describe(point.theta)
     if not summit.converged:
         refusal = f" {objective.sde.name} refused some values: {objective.refusal}"
         raise RuntimeError(
@@ -69,35 +80,35 @@ def check_summit(objective: Objective, summit: Summit) -> None:
             f"`bounds` should give; or the start may be too far off."
             + (refusal if objective.refusal else "")
         )
-    information = outer_product(point.scores[:, inside])
-    if (idle := np.diag(information) == 0).any():
+    if (idle := inside & ~point.rows.scores.any(axis=0)).any():
         raise ValueError(
-            f"The data say nothing of {_listed(labels[idle])}: at {where}, the likelihood doesn't "
-            "depend on it. Leave it out of `free`, or start it elsewhere."
+            f"The data say nothing of {_listed(labels[idle])}: at {where}, that makes no "
+            "difference to the likelihood. Leave it out of `free`, or start it elsewhere."
         )
-    for curvature in (information, summit.information[np.ix_(inside, inside)]):
-        _, values, vectors = axes_of(curvature)
-        if (flat := values <= FLAT).any():
-            tied = labels[(abs(vectors[:, flat]) > 0.01).any(axis=1)]
-            raise ValueError(
-                f"The data can't tell {_listed(tied)} apart: around {where}, other values fit as "
-                "well. Leave one of them out of `free`."
-            )
+    if (tied := summit.ties()).sum() > 1:
+        raise ValueError(
+            f"The data can't tell {_listed(labels[tied])} apart: around {where}, other values fit "
+            "as well. Leave one of them out of `free`."
+        )
+    if tied.any():
+        raise ValueError(
+            f"The data don't pin down {_listed(labels[tied])}: around {where}, the likelihood has "
+            "no peak in it. Leave it out of `free`, give it `bounds`, or start it elsewhere."
+        )
 
 
-def _outside(objective: Objective, theta: np.ndarray, i: int, verb: str) -> ValueError:
+def _outside(parameters: Parameters, theta: np.ndarray, transition: str) -> ValueError:
     return ValueError(
-        f"The transition {objective.data.describe(i)} {verb} outside the domain of "
-        f"{objective.sde.name}: with {objective.parameters.describe(theta)}, the drift or the "
-        "diffusion isn't a finite number there. Correct that observation, or mark it with NaN."
+        f"The transition {transition} outside the domain of {type(parameters.sde).__name__}: with "
+        f"{parameters.describe(theta)}, the drift or the diffusion isn't a finite number there. "
+        "Correct that observation, or mark it with NaN."
     )
 
 
-def _is_in_domain(sde: Coefficients, t: float, x: np.ndarray) -> bool:
-    model = as_written(sde.model)
+def _is_in_domain(sde: SDE, t: float, x: np.ndarray) -> bool:
     try:
         with np.errstate(all="ignore"):
-            values = [model.drift(t, x.copy()), model.diffusion(t, x.copy())]
+            values = [sde.drift(t, x.copy()), sde.diffusion(t, x.copy())]
     except REFUSALS:
         return False
     return all(np.isrealobj(value) and np.isfinite(value).all() for value in values)

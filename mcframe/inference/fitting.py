@@ -12,7 +12,14 @@ from mcframe.core.arguments import instance_of
 from mcframe.core.errors import warn
 from mcframe.core.mapping import example_result
 from mcframe.inference import fit_checks
-from mcframe.inference.ascent import Summit, least_squares, maximised, outer_product
+from mcframe.inference.ascent import (
+    Summit,
+    higher,
+    highest,
+    least_squares,
+    maximised,
+    outer_product,
+)
 from mcframe.inference.densities import Euler, Exact, Moments, method_for
 from mcframe.inference.fit_result import Fit
 from mcframe.inference.objective import REFUSALS, Evaluation, Objective
@@ -60,11 +67,20 @@ def fit(
     objective = Objective(_coefficients(parameters, data), parameters, data, density)
     objective.warn_if_interpreted()
     with np.errstate(all="ignore"):
-        rough = _rough_estimate(objective)
-        summit = _best_summit(objective, rough)
-        if method == "simulated" or (method is None and _may_be_biased(objective, summit)):
-            return _by_simulation(objective, summit, rough)
-        return _by_likelihood(objective, summit)
+        return _fitted(objective, method)
+
+
+def _fitted(objective: Objective, method: str | None) -> Fit:
+    if isinstance(objective.method, Euler):
+        return _by_likelihood(objective, _euler_summit(objective) or _from_start(objective))
+    euler = _euler_summit(objective.using(Euler()))  # cheap, and has few plateaus to get lost on
+    rough = euler and _finite(objective.at(euler.point.theta))
+    summit = maximised(objective, rough) if rough else _from_start(objective)
+    if rough and not summit.is_peak() and _finite(objective.at(objective.parameters.start)):
+        summit = higher(summit, _from_start(objective))
+    if method == "simulated" or (method is None and _may_be_biased(objective, summit)):
+        return _by_simulation(objective, summit, rough)
+    return _by_likelihood(objective, summit)
 
 
 def _trial(data: Transitions, sde: SDE) -> np.ndarray | None:
@@ -83,31 +99,22 @@ def _coefficients(parameters: Parameters, data: Transitions) -> Coefficients:
     try:
         return verified(Coefficients.of(sde, t, x), t, x.copy(), data.dt[0])
     except (TypeError, IndexError, *REFUSALS) as error:
+        if isinstance(error, REFUSALS):
+            fit_checks.check_starts(parameters, data, [0])
         error.add_note(f"The equation was tried at the first observation: t = {t}, x = {x}.")
         raise
 
 
-def _rough_estimate(objective: Objective) -> Evaluation | None:
-    """Euler's: it is cheap, and its likelihood has no plateau on which to get lost."""
-    is_euler = isinstance(objective.method, Euler)
-    euler = objective if is_euler else objective.using(Euler())
-    if not (point := _finite(euler.at(objective.parameters.start))):
-        return None
-    point = least_squares(euler, point)
-    return point if is_euler else _finite(objective.at(maximised(euler, point).point.theta))
+def _euler_summit(objective: Objective) -> Summit | None:
+    point = _finite(objective.at(objective.parameters.start))
+    return highest(objective, least_squares(objective, point)) if point else None
 
 
-def _best_summit(objective: Objective, rough: Evaluation | None) -> Summit:
-    summit = rough and maximised(objective, rough)
-    if not (summit and summit.converged):
-        start = objective.at(objective.parameters.start)
-        if point := _finite(start):
-            again = maximised(objective, point)
-            summit = again if not summit or again.point.value >= summit.point.value else summit
-        if not summit:
-            raise fit_checks.why_no_start(objective, start)
-    fit_checks.check_ends(objective, summit.point.theta)
-    return summit
+def _from_start(objective: Objective) -> Summit:
+    start = objective.at(objective.parameters.start)
+    if not (point := _finite(start)):
+        raise fit_checks.why_no_start(objective, start)
+    return highest(objective, point)
 
 
 def _finite(point: Evaluation | None) -> Evaluation | None:
@@ -146,7 +153,7 @@ def _by_simulation(objective: Objective, summit: Summit, rough: Evaluation | Non
 
 def _looks_normal(summit: Summit) -> bool:
     """Jarque and Bera's test of the residuals, at the level of 5% for one component."""
-    z = summit.point.residuals.reshape(len(summit.point.terms), -1)
+    z = summit.point.rows.residuals
     z = (z - z.mean(axis=0)) / z.std(axis=0)
     skewness, kurtosis = np.mean(z * z * z, axis=0), np.mean((z * z) ** 2, axis=0) - 3
     return bool(np.all(len(z) * (skewness**2 / 6 + kurtosis**2 / 24) < 6))
@@ -160,19 +167,20 @@ def _covariance(summit: Summit, robust: bool) -> np.ndarray:
     )
     bread = np.linalg.inv(summit.information[block])
     covariance[block] = (
-        bread @ outer_product(summit.point.scores)[block] @ bread.T if robust else bread
+        bread @ outer_product(summit.point.rows.scores)[block] @ bread.T if robust else bread
     )
     return (covariance + covariance.T) / 2
 
 
 def _result(objective: Objective, summit: Summit, covariance: np.ndarray, method: str) -> Fit:
     parameters, point = objective.parameters, summit.point
+    fit_checks.check_ends(parameters, objective.data, point.theta)
     if held := np.array(parameters.labels)[~summit.inside].tolist():
         warn(
             f"The likelihood is highest at the bound of {', '.join(held)}, so there is no standard "
             "error there, and any others take that value as known."
         )
-    residuals = functools.partial(np.copy, point.residuals)
+    residuals = functools.partial(np.copy, point.rows.residuals)
     if isinstance(objective.method, Exact):  # a density has none, and few callers ask
         problem = objective.sde, parameters, objective.data
         residuals = functools.partial(_moment_residuals, problem, point.theta)
@@ -191,4 +199,4 @@ def _result(objective: Objective, summit: Summit, covariance: np.ndarray, method
 
 def _moment_residuals(problem: tuple[Coefficients, Parameters, Transitions], theta: Any) -> Any:
     point = Objective(*problem, Moments()).at(theta)
-    return point and point.residuals
+    return point and point.rows.residuals

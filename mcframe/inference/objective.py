@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import attrs
@@ -19,20 +22,30 @@ from mcframe.sde.calculus import as_ito, as_written
 from mcframe.sde.coefficients import Coefficients
 
 REFUSALS = (ValueError, ArithmeticError)  # what a class raises for values that make no sense
-RELATIVE_STEP = 1e-5  # of a central difference
+RELATIVE_STEPS = np.logspace(-5, 7, 5)  # of a difference: the first that rounding doesn't swallow
 
 
-class Evaluation(NamedTuple):
-    """The arrays after `gradient` have a row for each transition. See `Term` for the last three."""
+class Rows(NamedTuple):
+    """A row for each transition. The scores are the terms' gradients; for the rest, see `Term`."""
 
-    theta: np.ndarray
-    value: float  # -inf where there is none
-    gradient: np.ndarray
     terms: np.ndarray
-    scores: np.ndarray  # the terms' gradients
+    scores: np.ndarray
     residuals: np.ndarray
     log_scales: np.ndarray
     steps: np.ndarray
+
+
+@attrs.frozen(eq=False)
+class Evaluation:
+    theta: np.ndarray
+    value: float  # -inf where there is none
+    gradient: np.ndarray
+    _rows: Callable[[], Rows]
+
+    @functools.cached_property
+    def rows(self) -> Rows:
+        """Fetched on demand, since copying them costs more than computing them does."""
+        return self._rows()
 
 
 @attrs.define(eq=False)
@@ -45,14 +58,16 @@ class Objective:
     _table: State = attrs.field(init=False)
     _point: State = attrs.field(init=False)
     _program: Program = attrs.field(init=False)
+    _filled_for: Any = attrs.field(default=None, init=False)  # the table's latest (theta, y)
     _is_direct: bool | None = attrs.field(default=None, init=False)
 
     def __attrs_post_init__(self) -> None:
         count, theta = len(self.data), self.parameters.start
         columns = {name: getattr(self.data, name).copy() for name in ("t", "x", "dt", "y")}
-        columns |= {name: np.empty(count) for name in ("term", "log_scale", "steps")}
-        columns |= {"score": np.empty((count, len(theta))), "residual": np.empty_like(self.data.x)}
-        self._table, self._point = State.wrapping(columns, free_axes=1), State(theta=theta)
+        shapes = [(count,), (count, len(theta)), self.data.x.shape, (count,), (count,)]
+        columns |= dict(zip(Rows._fields, map(np.empty, shapes), strict=True))
+        self._table = State.wrapping(columns, free_axes=1)
+        self._point = State(theta=theta, value=0.0, gradient=theta)
         self._program = self._bound(theta)
 
     def using(self, method: Method) -> Objective:
@@ -77,64 +92,77 @@ class Objective:
 
     def at(self, theta: np.ndarray, y: np.ndarray | None = None) -> Evaluation | None:
         """None for values that are refused. `y` stands in for the data's."""
-        self._table.y = self.data.y if y is None else y
+        request = theta, y
         try:
-            return self._evaluated(theta) if self.accepts(theta) else None
+            if not self.accepts(theta):
+                return None
+            self._fill(request)
         except REFUSALS as error:
             self.refusal = error
             return None
+        value, gradient = float(self._point.value), self._point.gradient.copy()
+        value = value if math.isfinite(value + gradient.sum()) else -math.inf
+        return Evaluation(theta, value, gradient, functools.partial(self._rows, request))
 
-    def _evaluated(self, theta: np.ndarray) -> Evaluation:
+    def _rows(self, request: Any) -> Rows:
+        if self._filled_for is not request:
+            self._fill(request)
+        return Rows(*(getattr(self._table, name).copy() for name in Rows._fields))
+
+    def _fill(self, request: Any) -> None:
+        theta, y = request
+        self._filled_for = None  # in case this fails half way
+        self._table.y = self.data.y if y is None else y
         if self._is_direct is None:
-            self._is_direct = self._reads_fields_directly()
+            self._is_direct = self._reads_fields_directly(theta)
         if self._is_direct:
-            terms = self._terms(self._program, theta)
-            scores = self._table.score.copy()
+            self._run(self._program, theta)
         else:
             scores = np.column_stack([self._difference(theta, j) for j in range(len(theta))])
-            terms = self._terms(self._bound(theta), theta)
-        value, gradient = float(terms.sum()), np.einsum("ij->j", scores)
-        value = value if math.isfinite(value + gradient.sum()) else -math.inf
-        rest = (self._table.residual, self._table.log_scale, self._table.steps)
-        return Evaluation(theta, value, gradient, terms, scores, *map(np.copy, rest))
+            self._run(self._bound(theta), theta)
+            self._table.scores, self._point.gradient = scores, scores.sum(axis=0)
+        self._filled_for = request
 
-    def _reads_fields_directly(self) -> bool:
-        """False if the constructor derives other attributes from them, which autodiff can't see."""
-        start, count = self.parameters.start, min(len(self.data), 64)
+    def _reads_fields_directly(self, theta: np.ndarray) -> bool | None:
+        """False if the constructor derives other attributes from them, which autodiff can't see.
+
+        None if that can't be told here.
+        """
+        count = min(len(self.data), 64)
         for shift in (1e-3, -1e-3):
-            theta = start + shift * np.where(start, start, 1) * np.linspace(1, 2, len(start))
-            try:
-                rebuilt = self._terms(self._bound(theta), theta, count)
-            except REFUSALS:
-                continue
-            direct = self._terms(self._program, theta, count)
-            return np.array_equal(direct, rebuilt, equal_nan=True) and np.isfinite(direct).any()
-        return False
+            moved = theta + shift * np.where(theta, theta, 1) * np.linspace(1, 2, len(theta))
+            with contextlib.suppress(*REFUSALS):
+                rebuilt = self._terms(self._bound(moved), moved, count)
+                if np.isfinite(rebuilt).any():
+                    direct = self._terms(self._program, moved, count)
+                    return np.array_equal(direct, rebuilt, equal_nan=True)
+        return None
 
     def _difference(self, theta: np.ndarray, j: int) -> np.ndarray:
         """The terms' slopes, from both sides unless the class refuses one."""
-        step = RELATIVE_STEP * (max(abs(theta[j]), 1e-3 * abs(self.parameters.start[j])) or 1.0)
-        sides = []
-        for side in (step, -step, 0.0):
-            moved = theta + side * (np.arange(len(theta)) == j)
-            try:
-                sides.append((side, self._terms(self._bound(moved), moved)))
-            except REFUSALS:
-                if len(sides) == 0 and side < 0:
-                    raise
-            if len(sides) == 2:
+        for step in RELATIVE_STEPS * (abs(theta[j]) or 1.0):
+            sides: dict[float, np.ndarray] = {}
+            for side in (step, -step, 0.0):
+                moved = theta + side * (np.arange(len(theta)) == j)
+                with contextlib.suppress(*REFUSALS if side else ()):
+                    if len(sides) < 2:
+                        sides[side] = self._terms(self._bound(moved), moved)
+            ahead, behind = max(sides), min(sides)
+            if not abs(change := sides[ahead] - sides[behind]).max() < 1e-8:
                 break
-        (first, ahead), (second, behind) = sides
-        return (ahead - behind) / (first - second)
+        return change / (ahead - behind)
 
     def _bound(self, theta: np.ndarray) -> Program:
         sde, slices = self.coefficients(theta), self.parameters.slices
         return Program(_evaluate, self._table, self._point, sde, self.method, slices, counters=1)
 
     def _terms(self, program: Program, theta: np.ndarray, count: int | None = None) -> np.ndarray:
+        self._run(program, theta, count)
+        return self._table.terms[:count].copy()
+
+    def _run(self, program: Program, theta: np.ndarray, count: int | None = None) -> None:
         self._point.theta = theta
         program(count or len(self.data))
-        return self._table.term[:count].copy()
 
 
 def _evaluate(
@@ -142,6 +170,9 @@ def _evaluate(
 ) -> None:
     for i in range(count):
         _evaluate_row(table[i], point.theta, sde, method, slices)
+    # Summing in the loop above would keep it from vectorising.
+    point.value = np.sum(table.terms)
+    point.gradient = np.sum(table.scores.reshape(-1, len(point.theta)), axis=0)
 
 
 def _evaluate_row(row: State, theta: Any, sde: Coefficients, method: Method, slices: Any) -> None:
@@ -149,8 +180,8 @@ def _evaluate_row(row: State, theta: Any, sde: Coefficients, method: Method, sli
         term = method.term(_with_fields(sde, slices, theta), row.t, row.x, row.dt, row.y)
         return term.log_density, (term.residual, term.log_scale, term.steps)
 
-    (row.term, extra), row.score = value_and_gradient(log_density, theta, has_extra=True)
-    row.residual, row.log_scale, row.steps = extra
+    (row.terms, extra), row.scores = value_and_gradient(log_density, theta, has_extra=True)
+    row.residuals, row.log_scales, row.steps = extra
 
 
 def _with_fields(sde: Coefficients, slices: dict[str, slice], theta: Any) -> Coefficients:

@@ -34,7 +34,9 @@ class TooWide(Exception):
 def is_nearly_linear(objective: Objective, point: Evaluation) -> bool:
     """Whether all that the coefficients' curvature does over the gaps is under a standard error."""
     straight = objective.using(Moments(bending=0.0)).at(point.theta)
-    return straight is not None and bool(np.sum((straight.residuals - point.residuals) ** 2) < 1)
+    return straight is not None and bool(
+        np.sum((straight.rows.residuals - point.rows.residuals) ** 2) < 1
+    )
 
 
 def unbiased(objective: Objective, guesses: list[Evaluation], inside: np.ndarray) -> Summit:
@@ -42,7 +44,7 @@ def unbiased(objective: Objective, guesses: list[Evaluation], inside: np.ndarray
 
     One of the guesses gives the weights, and one the start.
     """
-    steps = np.max([guess.steps for guess in guesses], axis=0)
+    steps = np.max([guess.rows.steps for guess in guesses], axis=0)
     paths = _Paths(objective, np.clip(4 * steps, 8, FIRST_STEPS).astype(int))
     equations = [_Equation(paths, guess, inside) for guess in guesses]
     starts = filter(None, (equations[0].at(guess.theta) for guess in guesses))
@@ -67,21 +69,22 @@ class _Equation:
 
     def at(self, theta: np.ndarray) -> Evaluation | None:
         """A score is quadratic in y, so points with the simulated moments give its average."""
-        objective, scores = self.paths.objective, self.weights.scores.copy()
+        objective, scores = self.paths.objective, self.weights.rows.scores.copy()
         if not objective.accepts(theta) or (ends := self.paths.typical_ends(theta)) is None:
             return None
         for y in ends:
             if not (there := objective.at(self.weights.theta, y)) or there.value == -math.inf:
                 return None
-            scores -= there.scores / len(ends)
+            scores -= there.rows.scores / len(ends)
         scores *= self.inside
-        return self.weights._replace(theta=theta, scores=scores, gradient=scores.sum(axis=0))
+        rows = self.weights.rows._replace(scores=scores)
+        return Evaluation(theta, self.weights.value, scores.sum(axis=0), lambda: rows)
 
     def misfit(self, point: Evaluation) -> float:
         """The squared distance from the root, in standard errors."""
         return (
             point.gradient
-            @ inverse(outer_product(self.weights.scores * self.inside))
+            @ inverse(outer_product(self.weights.rows.scores * self.inside))
             @ point.gradient
         )
 
@@ -95,14 +98,14 @@ class _Equation:
         """Of the estimate, in all directions together."""
         block = np.ix_(self.inside, self.inside)
         point = self.at(theta)
-        if not point or axes_of(spread := outer_product(point.scores)[block])[1][0] <= FLAT:
+        if not point or axes_of(spread := outer_product(point.rows.scores)[block])[1][0] <= FLAT:
             return math.inf
         slope = np.linalg.slogdet(self.information(point)[block]).logabsdet
         return np.nan_to_num(np.linalg.slogdet(spread).logabsdet - 2 * slope, nan=math.inf)
 
     def root(self, theta: np.ndarray) -> Summit:
         point, block = self.at(theta), np.ix_(self.inside, self.inside)
-        if not point or axes_of(outer_product(point.scores)[block])[1][0] <= FLAT:
+        if not point or axes_of(outer_product(point.rows.scores)[block])[1][0] <= FLAT:
             raise TooWide("simulation could not tell the parameters apart")
         for _ in range(NEWTON_STEPS):
             information, misfit, step = self.information(point), self.misfit(point), 0 * theta
