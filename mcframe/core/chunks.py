@@ -53,27 +53,27 @@ class Runner:
 
     def run(self, units: range, length: int) -> None:
         self._next, self._end = units.start, units.stop
-        helpers: list[Future[None]] = []
-
-        def work(worker: int) -> None:
-            try:
-                while claimed := self._claim(length):
-                    start, stop = claimed.start * length, claimed.stop * length
-                    while start < stop and not self._stopped:
-                        steps = min(self._chunk, stop - start)
-                        pace = self._timed(worker, start, steps)
-                        start += steps
-                        left = (self._end - self._next) * length * pace
-                        if worker == 0 and not helpers and left > WORTH_A_THREAD:
-                            others = range(1, min(self._threads, 1 + self._end - self._next))
-                            helpers.extend(self._pool.submit(work, other) for other in others)
-            except BaseException:
-                self._stopped = True
-                raise
-
-        work(0)
-        for helper in helpers:
+        self._helpers: list[Future[None]] = []
+        self._work(0, length)
+        for helper in self._helpers:
             helper.result()
+
+    def _work(self, worker: int, length: int) -> None:
+        """Worker 0 is the calling thread. It starts the others once the job proves large."""
+        try:
+            while claimed := self._claim(length):
+                start, stop = claimed.start * length, claimed.stop * length
+                while start < stop and not self._stopped:
+                    steps = min(self._chunk, stop - start)
+                    pace = self._timed(worker, start, steps)
+                    start += steps
+                    units = self._end - self._next
+                    if worker == 0 and not self._helpers and units * length * pace > WORTH_A_THREAD:
+                        others = range(1, min(self._threads, 1 + units))
+                        self._helpers = [self._pool.submit(self._work, i, length) for i in others]
+        except BaseException:
+            self._stopped = True
+            raise
 
     def _claim(self, length: int) -> range:
         with self._lock:

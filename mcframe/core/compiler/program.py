@@ -66,7 +66,8 @@ class Program:
         self._values = values  # keeps the arrays alive
         self._raised: dict[int, BaseException] = {}
         self._callback = _CALLBACK(_answerer(plan, values, self._raised))
-        self._address = ctypes.cast(self._callback, ctypes.c_void_p).value
+        # Not `ctypes.cast`, whose reference cycle would keep the output alive.
+        self._address = ctypes.c_void_p.from_address(ctypes.addressof(self._callback)).value
 
     @property
     def is_interpreted(self) -> bool:

@@ -1,0 +1,43 @@
+import gc
+import weakref
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mcframe.core.chunks import Runner
+from mcframe.core.compiler import Program
+from mcframe.core.state import State
+
+
+def count_in_order(table, length, spin, worker, start, stop):
+    """Counts a unit's steps, but only those that come in their turn."""
+    for position in range(start, stop):
+        unit = table[position // length]
+        unit.count += unit.count == position % length
+        for _ in range(spin):
+            unit.waste = np.sin(unit.waste + 1)
+
+
+def counted(units, length, spin, threads):
+    table = State(count=0, waste=0.0).repeat(units)
+    program = Program(count_in_order, table, length, spin, counters=3)
+    with Runner(program, units * length, threads, progress=False) as runner:
+        runner.run(range(units), length)
+    return table.count
+
+
+@given(st.integers(1, 200), st.integers(1, 300), st.sampled_from([0, 20]), st.integers(1, 4))
+def test_every_step_runs_once_and_in_order(units, length, spin, threads):
+    assert (counted(units, length, spin, threads) == length).all()
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_nothing_keeps_the_output_alive(threads):
+    counted(50, 1000, 20, threads)
+    gc.disable()
+    try:
+        assert weakref.ref(counted(50, 1000, 20, threads))() is None
+    finally:
+        gc.enable()
