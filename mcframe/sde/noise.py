@@ -89,9 +89,10 @@ class DrawnNoise:
         words = [seed_words(self.bridge_key, position * count + i) for i in range(count)]
         return tuple([(unit_interval(word[0]), unit_interval(word[1])) for word in words])
 
-    def choice(self, path: int) -> float:
-        """One more uniform number for each path."""
-        return unit_interval(seed_words(self.bridge_key, path)[2])
+    def choices(self, path: int) -> tuple[float, float]:
+        """Two more uniform numbers for each path."""
+        words = seed_words(self.bridge_key, path)
+        return unit_interval(words[2]), unit_interval(words[3])
 
 
 @attrs.frozen(eq=False)

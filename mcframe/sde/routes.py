@@ -23,6 +23,7 @@ from mcframe.sde.noise import Place
 MOST_ROUTES = 8
 MOST_GAINS = 256  # entries in the matrix of linear feedback; a larger one is left out
 UNSTEERED = 0.02  # the share of paths that follow no route, which bounds the weights
+GENTLE = 0.1  # the share that follow theirs at half strength, in case it pushes too hard
 
 
 def hazard_slope(eta: Any) -> Any:
@@ -72,14 +73,18 @@ class Routes:
         return State(
             shift=np.zeros((*shape, lanes)),
             route=np.zeros(lanes),
+            strength=np.zeros(lanes),
+            energies=np.zeros((MOST_ROUTES, lanes)),  # ∫θ² dt
             thetas=np.zeros((MOST_ROUTES, *shape, lanes)),
             log_ratios=np.zeros((MOST_ROUTES, lanes)),
         )
 
     def begin(self, job: Job, state: State, first: int) -> None:
-        state.log_ratios = 0.0
+        state.log_ratios, state.energies = 0.0, 0.0
         for lane in range(len(state.route)):
-            state.route[lane] = np.sum(np.cumsum(self.shares) < job.noise.choice(first + lane))
+            which, how = job.noise.choices(first + lane)
+            state.route[lane] = np.sum(np.cumsum(self.shares) < which)
+            state.strength[lane] = 0.5 if how < GENTLE else 1.0
 
     def steer(self, job: Job, block: State, at: Place, ahead: Any) -> None:
         state, knot = block.control, np.sum(self.knots[:-1] <= at.t) - 1
@@ -96,16 +101,20 @@ class Routes:
                 if gain:
                     theta = theta + (gain[0] @ y if np.ndim(y) else gain[0] * y)
                 thetas[lane] = theta = np.where(is_running(job, block, lane), theta, 0.0)
-                state.shift.T[lane] += theta * np.where(state.route[lane] == k, at.dt, 0.0)
+                strength = np.where(state.route[lane] == k, state.strength[lane], 0.0)
+                state.shift.T[lane] += theta * (strength * at.dt)
         temperature = job.noise.scale**2
         for k in range(self.count):
-            thetas, ratios = state.thetas[k].T, state.log_ratios[k]
+            thetas, ratios, energies = state.thetas[k].T, state.log_ratios[k], state.energies[k]
             for lane in range(at.paths):
                 dw = job.noise.increments(ahead, lane)[0] + state.shift.T[lane]
                 ratios[lane] += log_ratio(thetas[lane], dw, at.dt) * (1 / temperature)
+                energies[lane] += np.sum(thetas[lane] ** 2) * (at.dt / temperature)
 
     def weight(self, state: State, lane: int) -> float:
         density = 1 - np.sum(self.shares)
         for k in range(self.count):
-            density += self.shares[k] * np.exp(state.log_ratios[k, lane])
+            full = state.log_ratios[k, lane]
+            half = full / 2 + state.energies[k, lane] / 8
+            density += self.shares[k] * ((1 - GENTLE) * np.exp(full) + GENTLE * np.exp(half))
         return 1 / density
