@@ -30,7 +30,7 @@ def from_interpreter(function: Callable[..., Any], *args: Any, like: Any) -> Any
     return function(*args)
 
 
-implements(from_interpreter)(lambda f, *args, like: boundary._callback(f, args, like))
+implements(from_interpreter)(lambda f, *args, like: boundary.call_interpreter(f, args, like))
 
 
 def compiles_as(public: Callable[..., Any]) -> Callable[[Any], Any]:

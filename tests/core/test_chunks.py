@@ -38,6 +38,7 @@ def test_nothing_keeps_the_output_alive(threads):
     counted(50, 1000, 20, threads)
     gc.disable()
     try:
-        assert weakref.ref(counted(50, 1000, 20, threads))() is None
+        output = weakref.ref(counted(50, 1000, 20, threads))
+        assert output() is None
     finally:
         gc.enable()

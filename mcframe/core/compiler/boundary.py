@@ -116,7 +116,7 @@ def _staged_call_user(function: Any, *args: Any, like: Any, interpret: Any = Fal
         return _compiled_call(function, args, like)
     except Unsupported as problem:
         program.interpreted.setdefault(name, problem)
-    return _callback(function, args, like)
+    return call_interpreter(function, args, like)
 
 
 def _compiled_call(function: Any, args: tuple[Any, ...], like: Any) -> Any:
@@ -135,7 +135,7 @@ def _compiled_call(function: Any, args: tuple[Any, ...], like: Any) -> Any:
     if len(program.failures) > failures:
         ir.emit("jump", done)
         ir.emit("label", handler)
-        _callback(function, args, like)
+        call_interpreter(function, args, like)
         ir.emit("abort")
         ir.emit("label", done)
     return result
@@ -147,7 +147,7 @@ def _is_small(value: Any) -> bool:
 
 @implements(in_interpreter)
 def _staged_in_interpreter(function: Any, *args: Any) -> None:
-    _callback(function, args, None)
+    call_interpreter(function, args, None)
 
 
 # A message to the interpreter is a run of words: scalars, and arrays behind their shapes.
@@ -225,7 +225,7 @@ def _leaves(value: Any) -> Iterator[Any]:
         yield value
 
 
-def _callback(function: Any, args: tuple[Any, ...], like: Any) -> Any:
+def call_interpreter(function: Any, args: tuple[Any, ...], like: Any) -> Any:
     """Emit a call of the interpreter. `like` goes there as a model, and comes back filled in."""
     program, name = builder(), name_of(function)
     parts: list[Any] = []

@@ -8,6 +8,7 @@ from typing import Any
 from llvmlite import ir as llvm
 
 from mcframe.core.compiler import ir, primitives
+from mcframe.core.compiler.heap import Heap
 from mcframe.core.compiler.ir import Branch, Buffer, Label, Loop, Op, Statement
 from mcframe.core.compiler.primitives import BYTE, POINTER, TYPES, WORD
 from mcframe.core.compiler.scalars import Scalar, dtype_of
@@ -33,8 +34,8 @@ class _Lowering:
         self.status = self.variable(WORD(0))
         self.values: dict[Any, Any] = {}
         self.blocks: dict[Label | None, llvm.Block] = {None: self.exit}
-        self.heap: dict[Buffer, tuple[Any, Any]] = {}  # the pointer and the capacity
-        self.tags: dict[Buffer, Any] = {}
+        self.heap = Heap(self.entry, body, self.tagged)
+        self.tags: dict[Any, Any] = {}
         self.sources = {op.result: op for op in ir.walk(body) if isinstance(op, Op)}
         self.uses = Counter(
             arg for step in ir.walk(body) for arg in ir.operands(step) if isinstance(arg, Scalar)
@@ -46,10 +47,7 @@ class _Lowering:
         self.entry.branch(self.start)
         self.code.branch(self.exit)
         self.code.position_at_end(self.exit)
-        for pointer, _ in self.heap.values():
-            primitives.call(
-                self.code, "free", llvm.VoidType(), self.code.load(pointer, typ=POINTER)
-            )
+        self.heap.release(self.code)
         self.code.ret(self.code.load(self.status))
 
     def running_sums(self, loop: Statement) -> list[Scalar]:
@@ -146,22 +144,17 @@ class _Lowering:
 
     def pointer(self, buffer: Buffer) -> Any:
         if buffer.capacity is None and not buffer.is_input:
-            return self.code.load(self.heap_slots(buffer)[0], typ=POINTER)
+            return self.heap.pointer(self.code, buffer)
         if buffer not in self.values:
             self.values[buffer] = self.entry.alloca(_stored_type(buffer), buffer.capacity or 1)
             self.values[buffer].type = POINTER
         return self.values[buffer]
 
-    def heap_slots(self, buffer: Buffer) -> tuple[Any, Any]:
-        if buffer not in self.heap:
-            self.heap[buffer] = self.variable(POINTER(None)), self.variable(WORD(0))
-        return self.heap[buffer]
-
     def address(self, buffer: Buffer, offset: Any) -> Any:
         indices = [self.value(offset)]
         return self.code.gep(self.pointer(buffer), indices, True, source_etype=_stored_type(buffer))
 
-    def tagged(self, access: Any, buffer: Buffer) -> Any:
+    def tagged(self, access: Any, buffer: Any) -> Any:
         """Give each buffer a type of its own, which tells the optimiser that none overlap."""
         if buffer not in self.tags:
             add = self.module.add_metadata
@@ -180,17 +173,8 @@ class _Lowering:
         value = self.code.zext(value, BYTE) if buffer.dtype is bool else value
         self.tagged(self.code.store(value, self.address(buffer, offset)), buffer)
 
-    def op_allocate(self, op: Op, buffer: Buffer, operand: Any) -> None:
-        code, size = self.code, self.value(operand)
-        pointer, capacity = self.heap_slots(buffer)
-        with code.if_then(code.icmp_unsigned(">=", size, code.load(capacity)), likely=False):
-            entries = code.add(code.add(size, code.load(capacity)), WORD(1))
-            self.require(code.icmp_unsigned("<", size, WORD(2**56)), OUT_OF_MEMORY)
-            old = code.load(pointer, typ=POINTER)
-            new = primitives.call(code, "realloc", POINTER, old, code.mul(entries, WORD(8)))
-            self.require(code.icmp_unsigned("!=", new, POINTER(None)), OUT_OF_MEMORY)
-            code.store(new, pointer)
-            code.store(entries, capacity)
+    def op_allocate(self, op: Op, buffer: Buffer, size: Any) -> None:
+        self.require(self.heap.reserve(self.code, buffer, self.value(size)), OUT_OF_MEMORY)
 
     def op_input(self, op: Op, position: int) -> Any:
         address = self.code.gep(self.function.args[0], [WORD(position)], source_etype=WORD)
