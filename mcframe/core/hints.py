@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mcframe.core.compiler import arrays, implements
+from mcframe.core.compiler import arrays, implements, scalars
 from mcframe.core.compiler.elementary import arithmetic
 
 
@@ -16,3 +16,13 @@ def rarely(condition: Any, unusual: Any, usual: Any) -> Any:
 
 
 implements(rarely)(lambda *args: arrays.elementwise(arithmetic.rarely, *args))
+
+
+def guessed(condition: bool) -> bool:
+    """A condition to branch on. The processor then runs ahead on a guess, instead of waiting."""
+    return condition
+
+
+@implements(guessed)
+def _staged_guessed(condition: Any) -> Any:
+    return scalars.operation("expect", bool, condition, False)

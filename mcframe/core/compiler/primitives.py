@@ -92,6 +92,7 @@ def _quarter_turns(code: llvm.IRBuilder, x: Any, part: llvm.Constant) -> Any:
 
 
 _SIMPLE: dict[str, Callable[..., Any]] = {
+    "expect": lambda code, *args: call(code, "llvm.expect.i1", BIT, *args),
     "copy": lambda code, x: x,
     "neg": llvm.IRBuilder.fneg,
     "and": llvm.IRBuilder.and_,

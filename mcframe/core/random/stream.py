@@ -28,11 +28,12 @@ class Stream(State):
 
     @classmethod
     def unseeded(cls, buffered: int = 128) -> Stream:
-        return cls(a=0, b=0, c=0, d=0, normals=np.zeros(buffered), used=buffered)
+        buffers = {"normals": np.zeros(buffered), "waits": np.zeros(buffered)}
+        return cls(a=0, b=0, c=0, d=0, used=buffered, waits_used=buffered, **buffers)
 
     def restart(self, key: tuple[int, ...], index: int) -> None:
         self.a, self.b, self.c, self.d = seed_words(key, index)
-        self.used = len(self.normals)
+        self.used = self.waits_used = len(self.normals)
 
     def word(self) -> int:
         word, (self.a, self.b, self.c, self.d) = next_word(self.a, self.b, self.c, self.d)
@@ -79,7 +80,14 @@ class Stream(State):
         return np.exp(self.normal(mean, sigma, size))
 
     def standard_exponential(self, size: Any = None) -> Any:
-        return -np.log(self.random(size))
+        if size is not None:
+            return -np.log(self.random(size))
+        if self.waits_used == len(self.waits):  # many at a time, so that the log vectorises
+            for i in range(len(self.waits)):
+                self.waits[i] = self.random()
+            self.waits, self.waits_used = -np.log(self.waits), 0
+        self.waits_used += 1
+        return self.waits[self.waits_used - 1]
 
     def exponential(self, scale: Any = 1.0, size: Any = None) -> Any:
         return _scale(scale) * self.standard_exponential(shape_for(size, scale))
