@@ -37,6 +37,13 @@ class Summit(NamedTuple):
                 break
         return tied
 
+    def covariance(self, spread: np.ndarray | None = None) -> np.ndarray:
+        """The inverse information; or, given the gradient's variance, the sandwich."""
+        block, result = np.ix_(self.inside, self.inside), np.full_like(self.information, np.nan)
+        bread = np.linalg.inv(self.information[block])
+        result[block] = bread if spread is None else bread @ spread[block] @ bread.T
+        return (result + result.T) / 2
+
     def is_peak(self) -> bool:
         return self.converged and not self.ties().any()
 

@@ -129,7 +129,8 @@ def _may_be_biased(objective: Objective, summit: Summit) -> bool:
 def _by_likelihood(objective: Objective, summit: Summit) -> Fit:
     fit_checks.check_summit(objective, summit)
     robust = isinstance(objective.method, Moments) and not _looks_normal(summit)
-    return _result(objective, summit, _covariance(summit, robust), objective.method.name)
+    covariance = summit.covariance(outer_product(summit.point.rows.scores) if robust else None)
+    return _result(objective, summit, covariance, objective.method.name)
 
 
 def _by_simulation(objective: Objective, summit: Summit, rough: Evaluation | None) -> Fit:
@@ -138,17 +139,23 @@ def _by_simulation(objective: Objective, summit: Summit, rough: Evaluation | Non
         guesses.insert(0, rough)
     try:
         root = unbiased(objective, guesses, summit.inside)
-        if not (point := _finite(objective.at(root.point.theta))):
+        if not (point := _finite(objective.at(root.theta))):
             raise TooWide("the moment equations can't be solved")
     except (TooWide, np.linalg.LinAlgError) as reason:
         result = _by_likelihood(objective, summit)
-        warn(
-            f"The gaps between observations are too wide for {objective.sde.name}: {reason}. The "
-            "estimates take each transition to be normal, and may be off by more than their "
-            "standard errors. Observe more often, or give the class a log_transition."
-        )
+        _warn_of_gaps(objective, f"{reason}, so each transition is taken to be normal")
         return result
-    return _result(objective, root._replace(point=point), _covariance(root, True), "simulated")
+    if not root.is_sharp:
+        _warn_of_gaps(objective, "the data hardly rule out values beyond the intervals")
+    return _result(objective, summit._replace(point=point), root.covariance, "simulated")
+
+
+def _warn_of_gaps(objective: Objective, reason: str) -> None:
+    warn(
+        f"The gaps between observations are too wide for {objective.sde.name}: {reason}. The "
+        "estimates may be off by more than their standard errors suggest. Observe more often or "
+        "for longer, or name fewer fields in `free`."
+    )
 
 
 def _looks_normal(summit: Summit) -> bool:
@@ -157,19 +164,6 @@ def _looks_normal(summit: Summit) -> bool:
     z = (z - z.mean(axis=0)) / z.std(axis=0)
     skewness, kurtosis = np.mean(z * z * z, axis=0), np.mean((z * z) ** 2, axis=0) - 3
     return bool(np.all(len(z) * (skewness**2 / 6 + kurtosis**2 / 24) < 6))
-
-
-def _covariance(summit: Summit, robust: bool) -> np.ndarray:
-    """The inverse information; or the sandwich, which holds where transitions aren't normal."""
-    block, covariance = (
-        np.ix_(summit.inside, summit.inside),
-        np.full_like(summit.information, np.nan),
-    )
-    bread = np.linalg.inv(summit.information[block])
-    covariance[block] = (
-        bread @ outer_product(summit.point.rows.scores)[block] @ bread.T if robust else bread
-    )
-    return (covariance + covariance.T) / 2
 
 
 def _result(objective: Objective, summit: Summit, covariance: np.ndarray, method: str) -> Fit:

@@ -9,7 +9,7 @@ the value that the data give it. It is consistent at any gap: Bibby and Sørense
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -23,12 +23,20 @@ from mcframe.inference.objective import REFUSALS, Evaluation, Objective
 from mcframe.sde.coefficients import Coefficients
 
 PATHS = 128  # for each transition; their noise is 1 / √PATHS of a standard error
+KEPT = 16  # of the paths, for the spread of the scores
+SHARPNESS = {2: 1.5, 6: 2.5}  # values so many standard errors away must be ruled out by so many
 FIRST_STEPS = 64  # of a path, at most
 NEWTON_STEPS = 20
 
 
 class TooWide(Exception):
     """The bias could not be removed. The message says why."""
+
+
+class Root(NamedTuple):
+    theta: np.ndarray
+    covariance: np.ndarray
+    is_sharp: bool  # whether the equation rules out the values that the intervals do
 
 
 def is_nearly_linear(objective: Objective, point: Evaluation) -> bool:
@@ -39,11 +47,8 @@ def is_nearly_linear(objective: Objective, point: Evaluation) -> bool:
     )
 
 
-def unbiased(objective: Objective, guesses: list[Evaluation], inside: np.ndarray) -> Summit:
-    """The estimating function's root, with its terms as scores and minus its slope as information.
-
-    One of the guesses gives the weights, and one the start.
-    """
+def unbiased(objective: Objective, guesses: list[Evaluation], inside: np.ndarray) -> Root:
+    """The estimating function's root. One of the guesses gives the weights, and one the start."""
     steps = np.max([guess.rows.steps for guess in guesses], axis=0)
     paths = _Paths(objective, np.clip(4 * steps, 8, FIRST_STEPS).astype(int))
     equations = [_Equation(paths, guess, inside) for guess in guesses]
@@ -53,11 +58,12 @@ def unbiased(objective: Objective, guesses: list[Evaluation], inside: np.ndarray
     equation = min(equations, key=lambda equation: equation.log_variance(start.theta))
     theta = start.theta
     for _ in range(4):
-        root = equation.root(theta)
-        equation = attrs.evolve(equation, paths=_Paths(objective, 2 * equation.paths.steps))
+        root, finer = equation.root(theta), _Paths(objective, 2 * equation.paths.steps)
         theta, noise = root.point.theta, 0.1 + 0.06 * inside.sum()
-        if (finer := equation.at(theta)) and equation.misfit(finer) < noise:
-            return root
+        there = attrs.evolve(equation, paths=finer).at(theta)
+        if there and equation.misfit(there) < noise:
+            return equation.appraised(root)
+        equation = attrs.evolve(equation, paths=finer)
     raise TooWide("simulated paths did not settle as their steps shrank")
 
 
@@ -103,6 +109,24 @@ class _Equation:
         slope = np.linalg.slogdet(self.information(point)[block]).logabsdet
         return np.nan_to_num(np.linalg.slogdet(spread).logabsdet - 2 * slope, nan=math.inf)
 
+    def appraised(self, root: Summit) -> Root:
+        """The sandwich, filled from the data or, if they happen to lack its tails, from the model."""
+        theta, objective = root.point.theta, self.paths.objective
+        ends = self.paths.simulated(theta)[1].swapaxes(0, 1)
+        points = filter(None, (objective.at(self.weights.theta, y) for y in ends))
+        draws = np.array([point.rows.scores for point in points]) * self.inside
+        draws = np.nan_to_num(draws - draws.mean(axis=0)).reshape(-1, len(theta))
+        spreads = outer_product(root.point.rows.scores), outer_product(draws) / (KEPT - 1)
+        spread = max(spreads, key=lambda s: np.linalg.slogdet(s + np.diag(~self.inside)).logabsdet)
+        covariance = root.covariance(spread)
+        axes = np.nan_to_num(covariance / np.sqrt(np.diag(covariance)))[:, self.inside].T
+        is_sharp = all(
+            edge.gradient @ inverse(spread) @ edge.gradient > least**2
+            for away, least in SHARPNESS.items()
+            for edge in filter(None, (self.at(theta + away * axis) for axis in (*axes, *-axes)))
+        )
+        return Root(theta, covariance, is_sharp)
+
     def root(self, theta: np.ndarray) -> Summit:
         point, block = self.at(theta), np.ix_(self.inside, self.inside)
         if not point or axes_of(outer_product(point.rows.scores)[block])[1][0] <= FLAT:
@@ -125,16 +149,21 @@ class _Paths:
     objective: Objective
     steps: np.ndarray
 
+    def simulated(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each transition, the sums of `_simulate`, and where a few of its paths end."""
+        data, count, dim = self.objective.data, len(self.steps), self.objective.data.x[0].size
+        sums, ends = np.zeros((count, dim + 1, dim + 1)), np.empty((count, KEPT, *data.x.shape[1:]))
+        columns = {"t": data.t, "x": data.x, "dt": data.dt, "steps": self.steps}
+        table = State.wrapping(columns | {"sums": sums, "ends": ends}, free_axes=1)
+        sde, rng = self.objective.coefficients(theta), Stream.unseeded()
+        Program(_simulate, table, rng, sde, stream_key(0), PATHS, counters=1)(count)
+        return sums, ends
+
     def typical_ends(self, theta: np.ndarray) -> list[np.ndarray] | None:
         """A few values of y that have the paths' mean and covariance; None if the paths fail."""
-        data, count, dim = self.objective.data, len(self.steps), self.objective.data.x[0].size
-        columns = {"t": data.t, "x": data.x, "dt": data.dt, "steps": self.steps}
-        columns["sums"] = sums = np.zeros((count, dim + 1, dim + 1))
-        table, sde = State.wrapping(columns, free_axes=1), self.objective.coefficients(theta)
+        data, dim = self.objective.data, self.objective.data.x[0].size
         try:
-            Program(_simulate, table, Stream.unseeded(), sde, stream_key(0), PATHS, counters=1)(
-                count
-            )
+            sums = self.simulated(theta)[0]
         except REFUSALS:
             return None
         finished = sums[:, 0, 0]
@@ -166,6 +195,7 @@ def _simulate(
                 half_way = _euler(sde, t, fine[r], h / 2, dw[0, r])
                 fine[r] = _euler(sde, t + h / 2, half_way, h / 2, dw[1, r])
                 coarse[r] = _euler(sde, t, coarse[r], h, dw[0, r] + dw[1, r])
+        row.ends = fine[:KEPT]
         for r in range(paths):
             u, v = np.append(1.0, fine[r] - row.x), np.append(1.0, coarse[r] - row.x)
             if np.isfinite(np.sum(u + v)):

@@ -173,7 +173,7 @@ def test_intervals_cover_at_gaps_of_a_relaxation_time_where_eulers_dont():
 
 def test_intervals_cover_on_a_nonlinear_equation_where_the_moments_alone_dont():
     truth = Logistic(1.0, 100.0, 0.6)
-    t, paths = series(truth, 100.0, 1.0, 400, paths=30)
+    t, paths = series(truth, 100.0, 1.0, 800, paths=20)
     assert_standard_normal(z_scores(truth, t, paths))
     assert z_scores(truth, t, paths, method="moments")[:, 2].mean() < -1.5
 
