@@ -8,12 +8,15 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
+from mcframe.autodiff import value_and_gradient
 from mcframe.core.compiler import call_user, in_interpreter
 from mcframe.core.state import State
+from mcframe.targets.naming import described
 from mcframe.targets.noisy import NoisyTarget
-from mcframe.targets.target import Target, central_differences
+from mcframe.targets.target import Target
 
 SCOUT_UNTIL, SCOUTING_ESTIMATES = 0.05, 16  # a fraction of the warm-up, and how many are averaged
+Values = tuple[float, tuple[float, float]]  # a log density, with its reference and its energy
 
 
 class Point(NamedTuple):
@@ -41,7 +44,8 @@ class Block(NamedTuple):
 class Density:
     """Evaluates a target safely: whatever the user's methods do, kernels get a valid Point.
 
-    A NaN counts as a density of zero, and is recorded in `log`. +inf is an error.
+    A NaN counts as a density of zero, and after the warm-up it is recorded in `log`. A failed
+    factorisation gives one. +inf is an error.
     A kernel hands its parts views: `with_gradients`, `given`, `tempered` and `during`.
     """
 
@@ -112,11 +116,15 @@ class Density:
 
     def at(self, x: np.ndarray) -> Point:
         whole = self.whole(x)
-        log_density, reference, energy = self._values(whole)
-        gradient: Any = np.zeros(len(whole)) if self.gradients else None
-        if self.gradients and math.isfinite(log_density):
-            gradient = self._gradient(whole, like=gradient)
-            log_density = math.nan if np.any(np.isnan(gradient)) else log_density
+        gradient: Any = None
+        if not self.gradients:
+            log_density, (reference, energy) = self._values(whole)
+        else:
+            (log_density, (reference, energy)), gradient = self._values_and_gradient(whole)
+            if not math.isfinite(log_density):
+                gradient[:] = 0.0
+            elif np.any(np.isnan(gradient)):
+                log_density = math.nan
         if not log_density < math.inf:
             self._report(whole, log_density)
             log_density = -math.inf
@@ -124,17 +132,19 @@ class Density:
             gradient = gradient[self.block.indices]
         return Point(x, log_density, gradient, reference, energy)
 
-    def _values(self, x: np.ndarray) -> tuple[float, float, float]:
+    def _values(self, x: np.ndarray) -> Values:
         target: Any = self.target
         interpret = self.interpret
         if self.beta is not None and self.has_parts:
             reference, energy = call_user(target.log_parts, x, like=(0.0, 0.0), interpret=interpret)
-            return tempered_sum(reference, energy, self.beta), reference, energy
+            return tempered_sum(reference, energy, self.beta), (reference, energy)
         if self.noisy:
             value = self._log_estimate(x)
         else:
             value = call_user(target.log_density, x, like=0.0, interpret=interpret)
-        return (value, math.nan, math.nan) if self.beta is None else (self.beta * value, 0.0, value)
+        if self.beta is None:
+            return value, (math.nan, math.nan)
+        return self.beta * value, (0.0, value)
 
     def _log_estimate(self, x: np.ndarray) -> float:
         target: Any = self.target
@@ -144,15 +154,19 @@ class Density:
             total = one if total == -math.inf else np.logaddexp(total, one)
         return total - math.log(count)
 
-    def _gradient(self, x: np.ndarray, like: np.ndarray) -> np.ndarray:
-        if self.beta is not None and self.has_parts:
-            return central_differences(lambda y: self._values(y)[0], x)
-        gradient = call_user(self.target.gradient, x, like=like, interpret=self.interpret)
-        return gradient if self.beta is None else self.beta * gradient
+    def _values_and_gradient(self, x: np.ndarray) -> tuple[Values, np.ndarray]:
+        if not self.target.has_own_gradient or (self.beta is not None and self.has_parts):
+            return value_and_gradient(self._values, x, has_extra=True)
+        values, gradient = self._values(x), np.zeros(len(x))
+        if math.isfinite(values[0]):
+            gradient = call_user(self.target.gradient, x, like=gradient, interpret=self.interpret)
+        return values, gradient if self.beta is None else self.beta * gradient
 
     def _report(self, x: np.ndarray, log_density: float) -> None:
         if log_density == math.inf:
-            in_interpreter(_refuse_infinity, x)
+            in_interpreter(_refuse_infinity, self.target, x)
+        if self.progress > 0:  # wild steps overflow, and that says nothing about the draws
+            return
         if self.log.count == 0:
             self.log.first = x
         self.log.count += 1
@@ -164,8 +178,8 @@ def tempered_sum(reference: float, energy: float, beta: float) -> float:
     return reference if ignored else reference + beta * energy
 
 
-def _refuse_infinity(x: np.ndarray) -> None:
+def _refuse_infinity(target: Target, x: np.ndarray) -> None:
     raise ValueError(
-        f"log_density is +inf at x = {x}, where a chain would stay for ever. Return -inf outside "
-        "the support; if the density has a pole there, change variables."
+        f"log_density is +inf at {described(target, x)}, where a chain would stay for ever. "
+        "Return -inf outside the support; if the density has a pole there, change variables."
     )

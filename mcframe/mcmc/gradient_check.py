@@ -1,10 +1,12 @@
-"""Compares a hand-written gradient with finite differences, before it steers a chain."""
+"""Compares a gradient with finite differences, before it steers a chain."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
 import numpy as np
+
+from mcframe.targets.naming import described
 
 if TYPE_CHECKING:
     from mcframe.mcmc.starting import Evaluator
@@ -14,19 +16,19 @@ TOLERANCE = 1e-3
 MOST_DIRECTIONS = 32  # beyond this, components are checked in groups, so that the cost is linear
 
 
-def check_gradient(evaluate: Evaluator, start: np.ndarray) -> None:
-    """Raise if a component is clearly wrong. Where rounding hides the answer, it passes."""
+def gradient_fault(evaluate: Evaluator, start: np.ndarray) -> str:
+    """What is clearly wrong, if anything. Where rounding hides the answer, a component passes."""
     # Not at the start itself, which is often a mode or a kink.
     nudge = np.sin(1 + np.arange(len(start))) * np.where(start == 0, 1, np.abs(start))
     for size in (0.1, -0.1, 1e-3, -1e-3, 1e-6):
         x = start + size * nudge
         _, (log_density,), (gradient,) = evaluate(x[None])
         if np.isfinite(log_density):
-            _check(evaluate, x, gradient, np.arange(len(x)))
-            return
+            return _fault(evaluate, x, gradient, np.arange(len(x)))
+    return ""
 
 
-def _check(evaluate: Evaluator, x: np.ndarray, gradient: np.ndarray, chosen: np.ndarray) -> None:
+def _fault(evaluate: Evaluator, x: np.ndarray, gradient: np.ndarray, chosen: np.ndarray) -> str:
     count = min(len(chosen), MOST_DIRECTIONS)
     directions = np.zeros((count, len(x)))
     directions[np.arange(len(chosen)) % count, chosen] = np.abs(x[chosen])
@@ -38,21 +40,23 @@ def _check(evaluate: Evaluator, x: np.ndarray, gradient: np.ndarray, chosen: np.
         agree = np.abs(slopes[row] - claimed) <= TOLERANCE * size
         doubtful = doubtful[~agree[doubtful]]
         if not len(doubtful):
-            return
+            return ""
     for group in doubtful:
         ordered = slopes[np.argsort(STEPS), group]
         settled = np.abs(np.diff(ordered)) < TOLERANCE / 10 * np.abs(ordered[1:])
         if not settled.any():
             continue
         if len(members := chosen[group::count]) > 1:
-            _check(evaluate, x, gradient, members)
+            if fault := _fault(evaluate, x, gradient, members):
+                return fault
             continue
-        i, name = members[0], type(evaluate.density.target).__name__
-        raise ValueError(
-            f"{name}.gradient is wrong in component {i}: at x = {x} it gives {gradient[i]:.6g}, "
-            f"but the slope of log_density is {ordered[settled.argmax()] / abs(x[i]):.6g}. "
-            "Mend it, or delete the method."
+        i, target = members[0], evaluate.density.target
+        return (
+            f"{type(target).__name__}.gradient is wrong in component {i}: at "
+            f"{described(target, x)} it gives {gradient[i]:.6g}, but the slope of log_density is "
+            f"{ordered[settled.argmax()] / abs(x[i]):.6g}."
         )
+    return ""
 
 
 def _slopes(evaluate: Evaluator, x: np.ndarray, directions: np.ndarray, step: float) -> np.ndarray:

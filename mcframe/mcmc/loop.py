@@ -5,6 +5,7 @@ from __future__ import annotations
 from mcframe.core.state import State
 from mcframe.mcmc.density import Density, Point
 from mcframe.mcmc.kernel import Kernel, step
+from mcframe.targets.naming import shown
 
 
 def advance(
@@ -36,7 +37,7 @@ def advance(
             point = step(kernel, target.during(progress), point, chain.kernel, chain.rng)
             if done == next_kept:
                 draw = out[index][kept]
-                draw.x, draw.stats.lp = point.x, point.log_density
+                draw.x, draw.stats.lp = shown(model.target, point.x), point.log_density
                 for name, value in kernel.statistics(chain.kernel).items():
                     setattr(draw.stats, name, value)
                 kept, next_kept = kept + 1, next_kept + thin

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import attrs
@@ -14,8 +14,9 @@ from mcframe.core.arguments import finite_array
 from mcframe.core.compiler import Program, call_user
 from mcframe.core.state import State
 from mcframe.mcmc.density import Density
-from mcframe.mcmc.gradient_check import check_gradient
-from mcframe.targets.target import has_own_gradient
+from mcframe.targets.model import Model, check_data
+from mcframe.targets.naming import described
+from mcframe.targets.target import Target
 
 BATCH = 64
 TRIES_AT_INIT, TRIES_AT_GUESS = 1000, 20  # for a noisy estimate that isn't zero
@@ -30,6 +31,9 @@ class Points(NamedTuple):
     x: np.ndarray
     log_density: np.ndarray
     gradient: np.ndarray
+
+    def rows(self, chosen: Any) -> Points:
+        return Points(*(column[chosen] for column in self))
 
 
 class Evaluator:
@@ -79,20 +83,59 @@ class Estimator:
 
 def checked_start(
     density: Density, x: np.ndarray, guesses: Iterator[np.ndarray], given: bool, seed: int
-) -> tuple[Density, Points]:
-    """The chains' first points, and the density once the user's methods are checked."""
+) -> tuple[Any, Points]:
+    """An evaluator whose density has been checked, and the chains' first points."""
     if density.noisy:
-        tries = TRIES_AT_INIT if given else TRIES_AT_GUESS
-        return density, first_points(Estimator(density, seed, tries), guesses, given)
+        estimate = Estimator(density, seed, TRIES_AT_INIT if given else TRIES_AT_GUESS)
+        return estimate, first_points(estimate, guesses, given)
     evaluate = Evaluator(density, x)
     points = first_points(evaluate, guesses, given)
     checked = verified(density, points.x[0], points.log_density[0])
     if checked is not density:
         evaluate = Evaluator(checked, x)
         points = evaluate(points.x)
-    if density.gradients and has_own_gradient(density.target):
-        check_gradient(evaluate, points.x[0])
-    return checked, points
+    return evaluate, points
+
+
+def guessed_starts(target: Target, init: Any, chains: int, seed: int) -> Iterator[np.ndarray]:
+    """Rows to try in turn, one for each chain."""
+    dim, discrete = target.dim, bool(target.discrete)
+    dispersed = dispersed_starts(seed, chains, dim, discrete)
+    if not isinstance(target, Model):
+        return dispersed if init is None else iter([given_starts(init, chains, dim, discrete)])
+    if callable(starts := getattr(target, "starts", None)):  # the model knows where its bulk is
+        dispersed = itertools.chain(map(starts, [chains], [seed]), dispersed)
+    if init is None:
+        return dispersed
+    layout, values = target.parameter_layout, _named_starts(target, init, chains)
+    if all(set(layout.shapes) <= set(one) for one in values):
+        return iter([np.array([layout.unconstrain(one) for one in values])])
+    return (np.array(list(map(layout.unconstrain, values, rest))) for rest in dispersed)
+
+
+def _named_starts(model: Model, init: Any, chains: int) -> list[Mapping[str, Any]]:
+    """A dict for each chain. Rows such as those of `Trace.draws` will do too."""
+    layout = model.parameter_layout
+    if _is_named(init):
+        init = [init]
+    elif not (isinstance(init, list | tuple) and init and all(map(_is_named, init))):
+        if np.size(init) not in (layout.width, chains * layout.width):
+            raise ValueError(
+                f"init must be a dict with any of the keys {list(layout.shapes)}, or a list of "
+                f"one for each chain, not {init!r}."
+            )
+        init = list(map(layout.of_row, given_starts(init, chains, layout.width, False)))
+    if len(init) not in (1, chains):
+        raise ValueError(
+            f"init must be one dict, or {chains}: one for each chain. Got {len(init)}."
+        )
+    dicts = [one._asdict() if hasattr(one, "_asdict") else dict(one) for one in init]
+    return dicts * (chains // len(dicts))
+
+
+def _is_named(values: Any) -> bool:
+    is_series = hasattr(values, "iloc") and values.ndim == 1 and isinstance(values.index[0], str)
+    return isinstance(values, Mapping) or hasattr(values, "_asdict") or is_series
 
 
 def given_starts(init: Any, chains: int, dim: int, discrete: bool) -> np.ndarray:
@@ -132,17 +175,17 @@ def first_points(
     if not given and not lost.all():  # the support is hard to find, so the chains share
         chosen = np.arange(len(lost))
         chosen[lost] = np.resize(chosen[~lost], lost.sum())
-        return Points(*(column[chosen] for column in found))
+        return found.rows(chosen)
     chain = int(lost.argmax())
     x = found.x[chain]
-    reason = _why_lost(evaluate.density, x)
+    reason, where = _why_lost(evaluate.density, x), described(evaluate.density.target, x)
     if given:
         raise ValueError(
-            f"Chain {chain} can't start at x = {x}, where {reason}. "
+            f"Chain {chain} can't start at {where}, where {reason}. "
             "Give an init at which the density is positive."
         )
     raise ValueError(
-        f"No start was found in {len(_BOXES)} tries; at the last, x = {x}, {reason}. Pass an init "
+        f"No start was found in {len(_BOXES)} tries; at the last, {where}, {reason}. Pass an init "
         "at which the density is positive, and check the target's fields for NaN."
     )
 
@@ -150,8 +193,13 @@ def first_points(
 def _why_lost(density: Density, x: np.ndarray) -> str:
     if density.noisy:
         return "every estimate was zero or NaN"
-    with np.errstate(all="ignore"):
-        value = call_user(density.target.log_density, x, like=0.0)
+    if isinstance(density.target, Model):
+        check_data(density.target, x)
+    try:
+        with np.errstate(all="ignore"):
+            value = call_user(density.target.log_density, x, like=0.0)
+    except np.linalg.LinAlgError as error:
+        return f"a factorisation fails ({error})"
     return "the gradient is NaN" if math.isfinite(value) else f"log_density is {value}"
 
 
@@ -164,8 +212,8 @@ def verified(density: Density, x: np.ndarray, log_density: float) -> Density:
             return density
         if call_user(target.log_density, x, like=0.0) != value:
             raise ValueError(
-                f"log_density gave different values at the same x = {x}. It must not be random: "
-                "random numbers belong in methods that have an `rng` argument."
+                f"log_density gave different values at the same {described(target, x)}. It must "
+                "not be random: random numbers belong in methods that have an `rng` argument."
             )
-    reason = f"at x = {x} it gives {log_density} compiled, and {value} in Python"
+    reason = f"at {described(target, x)} it gives {log_density} compiled, and {value} in Python"
     return attrs.evolve(density, interpret=reason)

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import attrs
 import numpy as np
 
 from mcframe.analysis import Estimate, estimate_chains, inference_data
+from mcframe.core import arguments
 from mcframe.core.mapping import mapped
+from mcframe.mcmc.kernel import Kernel
 from mcframe.mcmc.kernels.tempering.ladder import Ladder, ladder_states, log_evidence_series
+from mcframe.targets import export
+from mcframe.targets.model import Model
+from mcframe.targets.quantities import per_draw
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -18,7 +24,7 @@ class Trace:
     """What `Sampler.run` returns.
 
     Attributes:
-        draws: Shaped (chain, draw, dim).
+        draws: Shaped (chain, draw, dim). A Model's are its constrained values, end to end.
         stats: Arrays shaped (chain, draw, ...), under ArviZ's names: "lp" and the kernel's own.
         seed: Repeats the run.
         warmup: The steps that came before the draws.
@@ -33,9 +39,40 @@ class Trace:
     run: Any  # what `Sampler.extend` carries on from
 
     def __getitem__(self, name: str) -> np.ndarray:
-        if name != "x":
-            raise KeyError(f"The trace has 'x', not {name!r}. For arrays, index trace.draws.")
-        return self.draws
+        """A parameter or a derived quantity, shaped (chain, draw, ...). A Target has just "x"."""
+        if isinstance(name, str):
+            if name in self._parameters:
+                return self._parameters[name]
+            if name in self._derived:
+                return self._derived[name]
+        names = ", ".join(map(repr, self.keys()))
+        raise KeyError(f"The trace has {names}, not {name!r}. For arrays, index trace.draws.")
+
+    def keys(self) -> list[str]:
+        return [*self._parameters, *self._derived]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.keys())
+
+    @property
+    def _model(self) -> Any:
+        target = self.run.density.target
+        return target if isinstance(target, Model) else None
+
+    @functools.cached_property
+    def _parameters(self) -> dict[str, np.ndarray]:
+        if self._model is None:
+            return {"x": self.draws}
+        return self._model.parameter_layout.by_name(self.draws)
+
+    @functools.cached_property
+    def _derived(self) -> dict[str, np.ndarray]:
+        return {} if self._model is None else export.derived_draws(self._model, self.draws)
+
+    @property
+    def kernel(self) -> Kernel:
+        """The kernel that made the draws."""
+        return self.run.kernel
 
     def __repr__(self) -> str:
         chains, draws, dim = self.draws.shape
@@ -102,8 +139,8 @@ class Trace:
     ) -> Estimate:
         """The mean of `f(x)`, or of x itself, with an error bar that allows for autocorrelation.
 
-        `f` takes one draw and returns a number or an array. The options are those of
-        `mcframe.estimate`, for variances, quantiles and each chain's own estimate.
+        `f` takes one draw, which for a Model is `p`, and returns a number or an array. The
+        options are those of `mcframe.estimate`, for variances, quantiles and each chain's own.
 
         `recycle` averages α f(proposal) + (1 - α) f(origin) instead, which needs
         `keep_proposals=True`. It always helps under Barker's rule, and can hurt under Metropolis's:
@@ -111,7 +148,7 @@ class Trace:
         Metropolis-Hastings algorithm?".
         """
         if not recycle:
-            return estimate_chains(values_of(f, self.draws), **options)
+            return estimate_chains(self.values(f), **options)
         if "proposal" not in self.stats:
             raise ValueError("recycle needs MetropolisHastings(..., keep_proposals=True).")
         if options.get("statistic", "mean") != "mean" or options.get("quantile") is not None:
@@ -119,14 +156,42 @@ class Trace:
         chance, origins = self.stats["proposal_probability"], self.stats["proposal_origin"]
         # f needn't be defined where the chain can't go.
         proposals = np.where(chance[..., None] > 0, self.stats["proposal"], origins)
-        stay, go = values_of(f, origins), values_of(f, proposals)
+        stay, go = self._values_at(f, origins), self._values_at(f, proposals)
         chance = chance.reshape(chance.shape + (1,) * (stay.ndim - 2))
         return estimate_chains(stay + chance * (go - stay), **options)
 
-    def to_inference_data(self) -> Any:
-        """The draws, as "x", and the statistics, for ArviZ."""
-        groups = {"posterior": {"x": self.draws}, "sample_stats": self.stats}
-        return inference_data(groups, attrs={"seed": str(self.seed), "tuning_steps": self.warmup})
+    def values(self, f: Callable[[Any], Any] | None) -> np.ndarray:
+        """`f` at each draw, shaped (chain, draw, ...)."""
+        return self._values_at(f, self.draws)
+
+    def _values_at(self, f: Callable[[Any], Any] | None, rows: np.ndarray) -> np.ndarray:
+        if f is None or self._model is None:
+            return values_of(f, rows)
+        values = per_draw(self._model, f, rows, free=False)
+        if isinstance(values, dict):
+            raise TypeError(
+                "f must return a number or an array. Estimate a dict's entries in turn."
+            )
+        return np.stack(values, axis=2) if isinstance(values, tuple) else values
+
+    def posterior_predictive(self, seed: int | None = None) -> Any:
+        """What a Model's `simulate` gives at each draw. By default the run's seed fixes it."""
+        if self._model is None:
+            raise TypeError("Predictions need a Model, with a method simulate(self, p, rng).")
+        seed = self.seed if seed is None else arguments.chosen_seed(seed)
+        return export.predictive_draws(self._model, self.draws, seed)
+
+    def to_inference_data(self, *, log_likelihood: bool = True) -> Any:
+        """The draws and the statistics, for ArviZ.
+
+        A Model adds its observations, their predictions, and the terms of its `log_likelihood`.
+        """
+        groups = {"posterior": self._parameters | self._derived, "sample_stats": self.stats}
+        dims, coords = ({}, {}) if self._model is None else export.labels(self._model)
+        if self._model is not None:
+            groups |= export.data_groups(self._model, self.draws, self.seed, log_likelihood)
+        metadata = {"seed": str(self.seed), "tuning_steps": self.warmup}
+        return inference_data(groups, dims=dims, coords=coords, attrs=metadata)
 
 
 def values_of(f: Callable[[Any], Any] | None, points: np.ndarray) -> np.ndarray:

@@ -29,6 +29,8 @@ class Layout:
             _check_declaration(name, constraint, owner)
         self.owner, self.constraints = owner, dict(parameters)
         self.free_shapes = {name: c.free_shape for name, c in parameters.items()}
+        self.shapes = {name: c.shape for name, c in parameters.items()}
+        self.width = sum(map(math.prod, self.shapes.values()))  # of a row of constrained values
         self.dim = sum(map(math.prod, self.free_shapes.values()))
         self.record = _record_type(tuple(parameters))
 
@@ -36,15 +38,34 @@ class Layout:
         """The record `p` of constrained values, and the log Jacobian. It can be compiled."""
         if len(x) != self.dim:
             raise ValueError(f"{self.owner} has {self.dim} free numbers, but x has {len(x)}.")
-        values, log_jacobian, start = [], 0.0, 0
-        for name, constraint in self.constraints.items():
-            shape = tuple([fixed_if_short(length) for length in self.free_shapes[name]])
-            size = math.prod(shape)
-            free = x[start:][:size].reshape(shape) if shape else x[start]
+        values, log_jacobian, parts = [], 0.0, _cut(x, self.free_shapes)
+        for constraint, free in zip(self.constraints.values(), parts, strict=True):
             value, term = constraint.constrain(free)
             values.append(value)
-            log_jacobian, start = log_jacobian + term, start + size
+            log_jacobian = log_jacobian + term
         return self.record(*values), log_jacobian
+
+    def row(self, x: np.ndarray) -> np.ndarray:
+        """The constrained values, flattened and end to end. It can be compiled."""
+        return np.concatenate([np.ravel(value) for value in self.constrain(x)[0]])
+
+    def of_row(self, row: np.ndarray) -> Any:
+        """The record `p` for a row of constrained values. It can be compiled."""
+        return self.record(*_cut(row, self.shapes))
+
+    def by_name(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """Views of rows of constrained values, which are shaped (..., width)."""
+        found, start = {}, 0
+        for name, shape in self.shapes.items():
+            stop = start + math.prod(shape)
+            found[name], start = rows[..., start:stop].reshape(rows.shape[:-1] + shape), stop
+        return found
+
+    @property
+    def labels(self) -> list[str]:
+        """Of the entries of a row, such as "z[0]"."""
+        entries = ((name, i) for name, shape in self.shapes.items() for i in np.ndindex(shape))
+        return [f"{name}{list(index) or ''}" for name, index in entries]
 
     def unconstrain(self, values: Any, rest: np.ndarray | None = None) -> np.ndarray:
         """The vector for a dict of values. Those left out are taken from `rest`, if it is given."""
@@ -58,6 +79,20 @@ class Layout:
         if rest is None and (missing := [name for name in self.constraints if name not in values]):
             raise ValueError(f"There is no value for {missing[0]!r}. Give all of {self._listed}.")
         return x
+
+    def free_part(self, names: tuple[str, ...], values: Any) -> np.ndarray:
+        """The unconstrained numbers for a value, or a tuple or a dict. It can be compiled."""
+        if isinstance(values, dict):
+            values = [values[name] for name in names]
+        elif len(names) == 1:
+            values = [values]
+        parts = []
+        for name, value in zip(names, values, strict=True):
+            array, shape = np.asarray(value, float), self.shapes[name]
+            if array.shape != shape:
+                raise ValueError(f"{name} must be shaped {shape}, but its shape is {array.shape}.")
+            parts.append(np.ravel(self.constraints[name].unconstrain(array)))
+        return np.concatenate(parts)
 
     def indices(self, name: str) -> np.ndarray:
         """Where a parameter lies in the vector."""
@@ -83,6 +118,16 @@ class Layout:
         if not np.isfinite(free).all():
             raise ValueError(f"{name} must be {constraint.requirement}, but it is {array}.")
         return np.asarray(free)
+
+
+def _cut(vector: np.ndarray, shapes: dict[str, tuple[int, ...]]) -> list[Any]:
+    parts, start = [], 0
+    for lengths in shapes.values():
+        shape = tuple([fixed_if_short(length) for length in lengths])
+        size = math.prod(shape)
+        parts.append(vector[start:][:size].reshape(shape) if shape else vector[start])
+        start = start + size
+    return parts
 
 
 def _check_declaration(name: Any, constraint: Any, owner: str) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from abc import abstractmethod
 from typing import Any
@@ -55,6 +56,14 @@ class Model(Target):
         """Labels for the axes that `dims` names, such as `{"school": ["A", "B"]}`."""
         return {}
 
+    def dims(self) -> dict[str, Any]:
+        """The axes of derived quantities and of data, such as `{"y": "school"}`."""
+        return {}
+
+    def observed_data(self) -> dict[str, Any]:
+        """What the likelihood is of, by name. By default it is looked for among the fields."""
+        return {}
+
     @interpreted_property
     def parameter_layout(self) -> Layout:
         return Layout(self.parameters(), type(self).__name__)
@@ -91,13 +100,14 @@ class Model(Target):
 
 
 def overrides(model: Model, method: str) -> bool:
-    """Whether the user wrote an optional method."""
-    return getattr(type(model), method) is not getattr(Model, method)
+    """Whether the user wrote an optional method, rather than none or a field of that name."""
+    found = getattr(model, method)
+    return callable(found) and getattr(found, "__func__", None) is not getattr(Model, method)
 
 
 def check_data(model: Model, x: np.ndarray) -> None:
     """Raise if the density at `x` isn't finite and a field has a gap. A model may mask its gaps."""
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), contextlib.suppress(np.linalg.LinAlgError):
         if math.isfinite(model.log_density(x)):
             return
     for name, field in _fields(model).items():
@@ -112,7 +122,8 @@ def check_data(model: Model, x: np.ndarray) -> None:
 
 def axis_labels(model: Model) -> tuple[dict[str, list[str]], dict[str, np.ndarray]]:
     """The `dims` of each parameter that has any, and the `coords`, checked against the shapes."""
-    coords = {axis: np.asarray(labels) for axis, labels in model.coords().items()}
+    given = model.coords() if overrides(model, "coords") else {}
+    coords = {axis: np.asarray(labels) for axis, labels in given.items()}
     lengths = {axis: (len(labels), "coords()") for axis, labels in coords.items()}
     named = {name: c for name, c in model.parameter_layout.constraints.items() if c.dims}
     for name, constraint in named.items():

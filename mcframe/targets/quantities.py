@@ -24,15 +24,19 @@ def constrained(model: Model, draws: np.ndarray) -> dict[str, np.ndarray]:
     return dict(zip(names, per_draw(model, _as_tuple, draws), strict=True))
 
 
-def per_draw(model: Model, f: Callable[..., Any], draws: np.ndarray, seed: Any = None) -> Any:
-    """`f(p)`, or with a seed `f(p, rng)`, for unconstrained draws shaped (..., dim).
+def per_draw(
+    model: Model, f: Callable[..., Any], draws: np.ndarray, seed: Any = None, *, free: bool = True
+) -> Any:
+    """`f(p)`, or with a seed `f(p, rng)`, for unconstrained vectors or else rows of a trace.
 
     `f` returns a number, an array, or a dict or tuple of them; so does this, with more axes.
     """
     layout, rows = model.parameter_layout, np.ascontiguousarray(draws).reshape(-1, draws.shape[-1])
     extra = () if seed is None else (np.random.default_rng(0),)
+    if not callable(f):
+        raise TypeError(f"A function is needed, such as `lambda p: p.mu`, not {f!r}.")
     with np.errstate(all="ignore"):
-        example = f(layout.constrain(rows[0].copy())[0], *extra)
+        example = f(_record(layout, rows[0].copy(), free), *extra)
     names = tuple(example) if isinstance(example, dict) else type(example) is tuple
     like = [as_numbers(part, name_of(f)) for part in _parts(example, names)]
     if not like:
@@ -45,13 +49,23 @@ def per_draw(model: Model, f: Callable[..., Any], draws: np.ndarray, seed: Any =
     columns = tuple(State.wrapping({"value": column}, free_axes=1) for column in out)
     key = None if seed is None else stream_key(seed, PREDICTION)
     table = State.wrapping({"x": rows, "columns": columns}, free_axes=1)
-    program = Program(_fill, table, Stream.unseeded(16), layout, f, names, key, counters=3)
+    program = Program(_fill, table, Stream.unseeded(16), layout, free, f, names, key, counters=3)
     with Runner(program, len(rows), threads=None, progress=None) as runner:
         runner.run(range(len(rows)), 1)
     results = [column.reshape(draws.shape[:-1] + column.shape[1:]) for column in out]
     if isinstance(names, tuple):
         return dict(zip(names, results, strict=True))
     return tuple(results) if names else results[0]
+
+
+def constrained_rows(model: Model, points: np.ndarray) -> np.ndarray:
+    """Unconstrained vectors as rows of a trace."""
+    values = constrained(model, points).values()
+    return np.concatenate([value.reshape(*points.shape[:-1], -1) for value in values], axis=-1)
+
+
+def _record(layout: Layout, row: np.ndarray, free: bool) -> Any:
+    return layout.constrain(row)[0] if free else layout.of_row(row)
 
 
 def _as_tuple(p: Any) -> tuple[Any, ...]:
@@ -72,6 +86,7 @@ def _fill(
     table: State,
     stream: Stream,
     layout: Layout,
+    free: bool,
     f: Any,
     names: Any,
     key: Any,
@@ -84,7 +99,7 @@ def _fill(
         row = table[i]
         if key is not None:
             rng.restart(key, i)
-        args = (layout.constrain(row.x.copy())[0],) + (() if key is None else (rng,))
+        args = (_record(layout, row.x.copy(), free),) + (() if key is None else (rng,))
         like = tuple([column.value for column in row.columns])
         values = call_user(quantities_of, f, names, *args, like=like)
         for column, value in zip(row.columns, values, strict=True):

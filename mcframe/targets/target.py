@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mcframe.autodiff import value_and_gradient
 from mcframe.core.components import Component, defined_later
+from mcframe.core.staging import interpreted_property
 
 
 class Target(Component):
@@ -45,21 +46,9 @@ class Target(Component):
         """log π(x) plus any constant; -inf outside the support."""
 
     def gradient(self, x: np.ndarray) -> np.ndarray:
-        """∇ log π(x). Unless you write it, it comes from central differences."""
-        return central_differences(self.log_density, x)
+        """∇ log π(x). Unless you write it, it comes from automatic differentiation."""
+        return value_and_gradient(self.log_density, x)[1]
 
-
-def central_differences(f: Callable[[np.ndarray], float], x: np.ndarray) -> np.ndarray:
-    result = np.empty(len(x))
-    for i in range(len(x)):
-        above, below = np.array(x, float), np.array(x, float)
-        step = 1e-6 * max(abs(x[i]), 1.0)
-        above[i] += step
-        below[i] -= step
-        slope = np.sum(f(above) - f(below)) / (2 * step)
-        result[i] = slope if np.isfinite(slope) else 0.0  # at the edge of the support
-    return result
-
-
-def has_own_gradient(target: Target) -> bool:
-    return getattr(target.gradient, "__func__", None) is not Target.gradient
+    @interpreted_property
+    def has_own_gradient(self) -> bool:
+        return getattr(self.gradient, "__func__", None) is not Target.gradient

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -10,10 +11,14 @@ import attrs
 import numpy as np
 
 from mcframe.core.compiler import call_user, in_interpreter
+from mcframe.core.components import _fields, replaced
 from mcframe.core.state import State
 from mcframe.mcmc.density import Density, Point
 from mcframe.mcmc.kernel import Kernel, require_kernel, step
 from mcframe.mcmc.kernels import tally
+from mcframe.targets.layout import Layout
+from mcframe.targets.naming import described
+from mcframe.targets.target import Target
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -55,11 +60,13 @@ class Gibbs(Kernel):
             several. An update is a kernel, which sees its block as a target of its own; or a
             function `f(x, rng)` of the whole point, which draws the block from its exact
             conditional law. One kernel in place of the pairs updates each coordinate separately.
+            A Model's blocks are a name or several. Its `f(p, rng)` returns the constrained
+            value, or for several names a tuple or a dict of them.
         order: "fixed", or "random" to shuffle the blocks for each sweep.
     """
 
     updates: tuple[Kernel, ...]  # blocks of one size with equal updates form a group
-    blocks: tuple[tuple[int, tuple[int, ...]], ...] | None  # each one's group and coordinates
+    blocks: tuple[tuple[int, tuple[Any, ...]], ...] | None  # each one's group and coordinates
     order: str
 
     def __init__(self, blocks: Any, order: str = "fixed") -> None:
@@ -140,11 +147,62 @@ class Gibbs(Kernel):
         if target.gradients or (draws_exactly and math.isnan(point.log_density)):
             point = target.at(point.x)
             if draws_exactly and point.log_density == -math.inf:
-                in_interpreter(_refuse_draw, target.whole(point.x))
+                in_interpreter(_refuse_draw, target.target, target.whole(point.x))
         return point
 
     def statistics(self, state: State) -> dict[str, Any]:
         return tally.totals(state.tally)
+
+
+def by_index(part: Any, layout: Layout | None, within: np.ndarray) -> Any:
+    """A kernel in which every Gibbs, at any depth, has indices for names. It moves x[within]."""
+    if type(part) in (tuple, list):
+        parts = [by_index(one, layout, within) for one in part]
+        return part if all(map(operator.is_, parts, part)) else type(part)(parts)
+    if not isinstance(part, Kernel) or not part.parts():
+        return part
+    if not isinstance(part, Gibbs) or part.blocks is None:
+        fields = _fields(part)
+        changed = {name: by_index(field, layout, within) for name, field in fields.items()}
+        return part if all(changed[k] is fields[k] for k in fields) else replaced(part, **changed)
+    pairs = [_resolved(block, part.updates[group], layout, within) for group, block in part.blocks]
+    updates, blocks = _grouped(pairs)
+    return replaced(part, updates=updates, blocks=blocks)
+
+
+def _resolved(
+    block: Any, update: Any, layout: Layout | None, within: np.ndarray
+) -> tuple[Any, Any]:
+    names = block if isinstance(block[0], str) else None
+    if names is not None:
+        if layout is None:
+            raise TypeError(f"Only a Model's blocks go by name. Give indices, not {list(names)}.")
+        places = {index: place for place, index in enumerate(within.tolist())}
+        block = [places.get(index, -1) for name in names for index in layout.indices(name).tolist()]
+        if min(block) < 0 or len(set(block)) < len(block):
+            raise ValueError(f"The block {list(names)} repeats a name, or leaves its outer block.")
+    if not isinstance(update, ExactConditional):
+        return block, by_index(update, layout, within.take(block, mode="wrap"))
+    if layout is None or isinstance(update.draw, _NamedDraw):
+        return block, update.draw
+    if names is None:
+        raise TypeError(f"For a Model, give the block of {update!r} by name, not {list(block)}.")
+    return block, _NamedDraw(update.draw, layout, names)
+
+
+@attrs.frozen(eq=False, repr=False)
+class _NamedDraw:
+    """A model's exact conditional, as a function of the unconstrained vector."""
+
+    draw: Callable[..., Any]
+    layout: Layout
+    names: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        return str(getattr(self.draw, "__name__", self.draw))
+
+    def __call__(self, x: np.ndarray, rng: Any) -> np.ndarray:
+        return self.layout.free_part(self.names, self.draw(self.layout.constrain(x)[0], rng))
 
 
 def _grouped(pairs: Any) -> tuple[tuple[Kernel, ...], tuple[tuple[int, tuple[int, ...]], ...]]:
@@ -167,11 +225,11 @@ def _grouped(pairs: Any) -> tuple[tuple[Kernel, ...], tuple[tuple[int, tuple[int
     return tuple(updates), tuple(blocks)
 
 
-def _as_indices(coordinates: Any) -> tuple[int, ...]:
+def _as_indices(coordinates: Any) -> tuple[Any, ...]:
     indices = np.atleast_1d(coordinates)
-    if indices.dtype.kind not in "iu" or indices.ndim > 1 or not indices.size:
+    if indices.dtype.kind not in "iuU" or indices.ndim > 1 or not indices.size:
         raise TypeError(
-            f"A block's coordinates are an index, or a list or range of them, not {coordinates!r}."
+            f"A block's coordinates are an index or a name, or a list of them, not {coordinates!r}."
         )
     return tuple(indices.tolist())
 
@@ -190,8 +248,8 @@ def _stacked(states: list[State]) -> State:
     return batch
 
 
-def _refuse_draw(x: np.ndarray) -> None:
+def _refuse_draw(target: Target, x: np.ndarray) -> None:
     raise ValueError(
-        f"An exact conditional led to x = {x}, where the density is zero. Check that each one "
-        "draws its own block, from the law that log_density describes."
+        f"An exact conditional led to {described(target, x)}, where the density is zero. Check "
+        "that each one draws its own block, from the law that log_density describes."
     )

@@ -174,6 +174,7 @@ class NUTS(Kernel):
             "tree_depth": report.tree_depth,
             "n_steps": report.n_steps,
             "diverging": report.diverging,
+            "at_edge": report.at_edge,
             "energy": report.energy,
             "energy_error": report.energy_error,
         }

@@ -16,6 +16,7 @@ from mcframe.mcmc.density import Density, Point
 from mcframe.mcmc.kernels.nuts import metric as metrics
 
 DIVERGENCE = 1000.0  # an error in the energy
+ACCURATE = math.exp(-5)  # the weight of a leaf
 CLIMB = 50.0  # in the log density, beyond one for each dimension
 ROUNDING = 1e-14  # of the energy; far in a tail it would pass for an error that no step can mend
 LARGEST_LOG_WEIGHT = 600.0  # so that sums stay finite; only a fall from far in a tail reaches it
@@ -23,7 +24,13 @@ LARGEST_LOG_WEIGHT = 600.0  # so that sums stay finite; only a fall from far in 
 
 def new_report() -> State:
     return State(
-        acceptance_rate=0.0, tree_depth=0, n_steps=0, diverging=False, energy=0.0, energy_error=0.0
+        acceptance_rate=0.0,
+        tree_depth=0,
+        n_steps=0,
+        diverging=False,
+        at_edge=False,
+        energy=0.0,
+        energy_error=0.0,
     )
 
 
@@ -48,7 +55,8 @@ def sample(
     top = far_above = start.log_density + dim + CLIMB if target.progress > 0 else math.inf
 
     leaf, dt, total, acceptance, accuracy = 0, step, 1.0, 0.0, 0.0
-    report.tree_depth, report.diverging, finished = 0, False, False
+    report.tree_depth, report.diverging, report.at_edge = 0, False, False
+    finished, weight = False, 1.0
     while not finished and report.tree_depth < depth:
         turns = rng.random() < 0.5
         dt = -dt if turns else dt
@@ -77,7 +85,9 @@ def sample(
             error = 0.5 * (p @ p) - point.log_density - energy
             error = 0.0 if abs(error) < ROUNDING * abs(energy) else error
             if not error < DIVERGENCE:
-                report.diverging = rejected = True
+                # Leaving the support after an accurate step is no fault of the integrator's.
+                at_edge = point.log_density == -math.inf and weight > ACCURATE
+                report.at_edge, report.diverging, rejected = at_edge, not at_edge, True
                 break
             weight = math.exp(min(-error, LARGEST_LOG_WEIGHT))
             acceptance += min(weight, 1.0)

@@ -1,0 +1,106 @@
+"""From a target, a kernel and an `init` to chains that are ready to run."""
+
+from __future__ import annotations
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+from mcframe.core import arguments
+from mcframe.core.components import cleaned
+from mcframe.core.errors import warn
+from mcframe.mcmc import defaults, scouting, starting
+from mcframe.mcmc.density import Density
+from mcframe.mcmc.gradient_check import gradient_fault
+from mcframe.mcmc.kernel import Kernel, family
+from mcframe.mcmc.kernels.gibbs import by_index
+from mcframe.mcmc.kernels.nuts import NUTS
+from mcframe.mcmc.running import Run
+from mcframe.targets.noisy import NoisyTarget
+from mcframe.targets.target import Target
+
+
+def launch(
+    target: Target,
+    given: Kernel | None,
+    init: Any,
+    chains: int,
+    warmup: int | None,
+    thin: int,
+    seed: int,
+    threads: int | None,
+) -> Run:
+    """With no kernel `given`, the choice is revised if the target proves unfit for gradients."""
+    guesses = starting.guessed_starts(target, init, chains, seed)
+    x = (first := next(guesses))[0]
+    target = clean_target(target, x)
+    kernel = defaults.default_kernel(target, x) if given is None else cleaned(fitted(given, target))
+    density = Density(target, Density.new_log(x), any(k.uses_gradient for k in family(kernel)))
+    guesses = itertools.chain([first], guesses)
+    evaluate, points = starting.checked_start(density, x, guesses, init is not None, seed)
+    density = evaluate.density
+    fault = gradient_fault(evaluate, points.x[0]) if density.gradients else ""
+    if fault and target.has_own_gradient:
+        raise ValueError(f"{fault} Mend it, or delete the method.")
+    if given is None and density.interpret and not target.has_own_gradient:
+        kernel = defaults.WITHOUT_GRADIENT
+    elif given is None and fault:
+        kernel = defaults.FOR_ROUGH
+    elif fault:
+        warn(f"{fault} Has the density many small steps? Then a kernel such as Slice() is better.")
+    elif _is_worth_scouting(kernel, warmup) and (given is None or init is None):
+        count = scouting.headcount(chains) if init is None else scouting.PARTY
+        if init is None:
+            dispersed = starting.guessed_starts(target, None, count, seed)
+            starts = starting.first_points(evaluate, dispersed, given=False)
+        else:
+            starts = points.rows(np.zeros(count, int))
+        found = scouting.survey(evaluate, kernel, starts, seed, threads)
+        points = found.ends.rows(slice(chains)) if init is None else points
+        if given is None and scouting.is_rough(evaluate, found):
+            kernel = defaults.FOR_ROUGH
+    return Run.starting_at(points, density, kernel, seed, thin)
+
+
+def _is_worth_scouting(kernel: Any, warmup: int | None) -> bool:
+    if type(kernel) is not NUTS or kernel.step_size is not None or kernel.covariance is not None:
+        return False
+    return warmup is None or warmup >= scouting.LEAST_WARMUP
+
+
+def clean_target(target: Target, x: np.ndarray) -> Target:
+    def trial(candidate: Target) -> list[Any]:
+        if isinstance(candidate, NoisyTarget):
+            return [candidate.log_estimate(x.copy(), np.random.default_rng(0))]
+        methods = [candidate.log_density] + [candidate.gradient] * candidate.has_own_gradient
+        return [method(x.copy()) for method in methods]
+
+    return cleaned(target, trial)
+
+
+def fitted(kernel: Kernel, target: Target) -> Kernel:
+    """The kernel with its blocks by index. It refuses a pairing that would sample the wrong law."""
+    if isinstance(target, NoisyTarget):
+        for part in reversed(list(family(kernel))):
+            if part.uses_gradient or part.needs_exact_density:
+                raise TypeError(
+                    f"A NoisyTarget has no exact density or gradient, which {part!r} needs. Use "
+                    "MetropolisHastings with a proposal such as RandomWalk()."
+                )
+    if not kernel.parts():
+        return kernel
+    layout, dim = (
+        getattr(target, "parameter_layout", None),
+        arguments.whole_number("dim", target.dim),
+    )
+    kernel = by_index(kernel, layout, np.arange(dim))
+    if not (updated := kernel.updated(dim)).all():
+        left_out = f"x{np.flatnonzero(~updated).tolist()}"
+        if layout is not None:
+            left_out = ", ".join(n for n in layout.shapes if not updated[layout.indices(n)].all())
+        raise ValueError(
+            f"No block updates {left_out}, which would stay where it starts. Put every "
+            "coordinate in a block."
+        )
+    return kernel

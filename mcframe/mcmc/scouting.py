@@ -1,0 +1,86 @@
+"""Short runs of NUTS before the chains start, to learn the lie of the land.
+
+They come in parties of a fixed size, so a chain's start doesn't depend on how many chains there are.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import attrs
+import numpy as np
+
+from mcframe.mcmc.kernels.nuts import NUTS
+from mcframe.mcmc.running import Run
+from mcframe.mcmc.starting import Evaluator, Points
+
+PARTY = 12
+WARMUP, DRAWS, DEPTH = 40, 8, 5  # of a scout
+LEAST_WARMUP = 200  # of the chains; in a shorter run, scouts would be most of the work
+NEGLIGIBLE = 10.0  # of log mass below the best; the noise of the estimates is allowed for on top
+WALLED = 0.5  # the share of trajectories that end at the edge of the support
+JUMP = 0.2  # of the log density; much more, and no step size would reach its acceptance rate
+MOST_HALVINGS = 40
+
+
+class Survey(NamedTuple):
+    """Where the scouts of each party ended, less those in modes of negligible mass."""
+
+    ends: Points  # as many as there were scouts; those that are left stand in for the others
+    edge_share: float  # in the first party
+
+
+def headcount(chains: int) -> int:
+    return PARTY * math.ceil(chains / PARTY)
+
+
+def survey(
+    evaluate: Evaluator, kernel: NUTS, starts: Points, seed: int, threads: int | None
+) -> Survey:
+    scout = attrs.evolve(kernel, max_depth=min(kernel.max_depth, DEPTH))
+    run = Run.starting_at(starts, evaluate.density, scout, seed + 2**64)  # streams of their own
+    stats, states = run.sample(WARMUP, DRAWS, threads, progress=False)[1], run.states
+    # A mode's mass is about its height times its volume, and the metric measures the volume.
+    # A scout is dropped only if both agree, since a narrow mode may be high and yet hold nothing.
+    heights = stats["lp"].mean(axis=1)
+    masses = heights + np.log(states.kernel.metric.scales).sum(axis=1)
+    margin = NEGLIGIBLE + 2 * math.sqrt(starts.x.shape[1])
+    chosen = []
+    for party in np.arange(len(heights)).reshape(-1, PARTY):
+        best = party[masses[party].argmax()]
+        lag = np.minimum(heights[best] - heights[party], masses[best] - masses[party])
+        chosen.append(np.resize(party[~(lag > margin)], PARTY))
+    ends = Points(states.x, states.log_density, states.gradient).rows(np.concatenate(chosen))
+    return Survey(ends, stats["at_edge"][chosen[0]].mean())
+
+
+def is_rough(evaluate: Evaluator, found: Survey) -> bool:
+    """Whether walls or jumps lie in the bulk of the target, where gradients can't see them."""
+    return found.edge_share > WALLED or _jump_share(evaluate, found.ends) >= 0.25
+
+
+def _jump_share(evaluate: Evaluator, ends: Points) -> float:
+    """Of the lines between scouts, those on which halving never lets slopes explain the rise."""
+    left, right = ends.rows(np.arange(PARTY)), ends.rows(np.roll(np.arange(PARTY), 1))
+    gaps = 0
+    for _ in range(MOST_HALVINGS):
+        middle = evaluate((left.x + right.x) / 2)
+        inside = middle.log_density > -math.inf
+        gaps += np.count_nonzero(~inside)
+        first, second = _unexplained(left, middle), _unexplained(middle, right)
+        doubtful = inside & (np.maximum(first, second) > JUMP)
+        if not doubtful.any():
+            return gaps / PARTY
+        for end, moves in ((left, first <= second), (right, first > second)):
+            for column, values in zip(end, middle, strict=True):
+                column[moves] = values[moves]
+        left, right = left.rows(doubtful), right.rows(doubtful)
+    return (gaps + len(left.x)) / PARTY
+
+
+def _unexplained(a: Points, b: Points) -> np.ndarray:
+    """By how much the trapezoid rule misses the rise from a to b, beyond rounding."""
+    with np.errstate(all="ignore"):
+        rise = np.einsum("ij,ij->i", a.gradient + b.gradient, b.x - a.x) / 2
+        return np.abs(b.log_density - a.log_density - rise) - 1e-11 * np.abs(a.log_density)
