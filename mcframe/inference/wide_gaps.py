@@ -110,7 +110,7 @@ class _Equation:
         return np.nan_to_num(np.linalg.slogdet(spread).logabsdet - 2 * slope, nan=math.inf)
 
     def appraised(self, root: Summit) -> Root:
-        """The sandwich, filled from the data or, if they happen to lack its tails, from the model."""
+        """The sandwich, filled from the data or, if they lack its tails, from the model."""
         theta, objective = root.point.theta, self.paths.objective
         ends = self.paths.simulated(theta)[1].swapaxes(0, 1)
         points = filter(None, (objective.at(self.weights.theta, y) for y in ends))
