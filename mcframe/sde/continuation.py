@@ -23,17 +23,8 @@ STALLED = 1e-9  # a stride over the way already come
 
 def root_from(x: Any, move: Callable[[Any], Any]) -> Any:
     """The root that grows out of x, or NaN if it vanishes on the way."""
-    if not np.ndim(x):  # in a system the linear algebra costs far more than the loops do
-        y, size = x, 0.0
-        for iteration in range(4):  # the usual case, which the compiler writes out
-            moved, slope = directional(move, y, 1.0)
-            correction = (x - y + moved) / (1 - slope)
-            y = y + correction
-            if slope >= 1 or (iteration and abs(correction) > 0.5 * size):
-                break
-            if iteration and abs(correction) <= SETTLED * size:
-                return y
-            size = abs(correction)
+    if not np.ndim(x) and not math.isnan(root := quick_root(x, move)):
+        return root
     y, reached, stride = x, 0.0, 1.0
     last_resort = x * math.nan
     for attempt in range(ATTEMPTS):
@@ -52,6 +43,18 @@ def root_from(x: Any, move: Callable[[Any], Any]) -> Any:
         if stride <= STALLED * reached:
             break
     return last_resort
+
+
+def quick_root(x: float, move: Callable[[Any], Any]) -> Any:
+    """The same root, if three iterations find it, and else NaN. It has no branch."""
+    y, before, size, sure = x, math.inf, math.inf, True
+    for _ in range(3):
+        moved, slope = directional(move, y, 1.0)
+        correction = (x - y + moved) / (1 - slope)
+        y, before, size = y + correction, size, abs(correction)
+        rounding = ROUNDING * abs(y)
+        sure = sure & (slope < 1) & (size <= 0.5 * before + rounding)
+    return np.where(sure & (size <= SETTLED * before + rounding), y, math.nan) + 0.0
 
 
 def _newton(x: Any, move: Callable[[Any], Any], s: float, start: Any) -> tuple[Any, Any, Any, Any]:

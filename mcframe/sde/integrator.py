@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from typing import Any
 
-from mcframe.core.components import Component
+from mcframe.core.components import Component, defined_later
 from mcframe.sde.coefficients import Coefficients
 
 
@@ -21,6 +21,9 @@ class Integrator(Component):
     - `uses_area`: whether `step` takes a sixth argument `dh`, shaped like `dw`. It is the
       space-time Lévy area: normal with variance dt / 12, independent of `dw`, and such that the
       integral of W - W(t) over the step is dt (dw / 2 + dh).
+
+    A `step` with a loop in it can't run in vector lanes. Such a scheme may add `quick_step`, for a
+    state that is one number: it returns what `step` would, or NaN to leave the path to `step`.
     """
 
     __slots__ = ()
@@ -29,6 +32,12 @@ class Integrator(Component):
     weak_order: Any = None
     follows_brownian_path = True
     uses_area = False
+    quick_step: Any = None
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if defined_later(cls, "step", "quick_step"):
+            cls.quick_step = None
 
     @abstractmethod
     def step(self, sde: Coefficients, t: float, x: Any, dt: float, dw: Any) -> Any:

@@ -16,7 +16,7 @@ from mcframe.core.compiler import call_user
 from mcframe.core.hints import rarely
 from mcframe.core.state import FixedState, State
 from mcframe.sde.coefficients import Coefficients
-from mcframe.sde.functional import Step
+from mcframe.sde.functionals.base import Step
 from mcframe.sde.integrator import Integrator
 from mcframe.sde.noise import Place
 from mcframe.sde.starts import Starts
@@ -47,6 +47,14 @@ class Job:
 
     def is_done(self, block: State, lane: int) -> bool:
         return self.stops and block.tracked.done[lane] > 0
+
+    def has_quick_step(self, block: State) -> bool:
+        """It serves several lanes, each of which holds one number."""
+        return self.integrator.quick_step is not None and block.x.ndim == 1 and len(block.x) > 1
+
+    def moved(self, step: Any, at: Place, x: Any, dw: Any, dh: Any) -> Any:
+        noise = (dw, dh) if self.integrator.uses_area else (dw,)
+        return call_user(step, self.sde, at.t, x, at.dt, *noise, like=x)
 
 
 def lanes_for(paths: int, x: Any, noise_shape: tuple[int, ...]) -> int:
@@ -128,15 +136,14 @@ def _step(block: State, job: Job, at: Place, length: int) -> None:
     ahead, states, failed_at = job.noise.ahead(block.noise, at), block.x.T, block.failed_at
     if job.control is not None:
         job.control.steer(job, block, at, ahead)
+    if quick := job.has_quick_step(block):
+        landings = _quick_landings(block, job, at, ahead)
     for lane in range(at.paths):
         if job.is_done(block, lane):  # beyond a barrier, the equation need not be defined
             continue
-        x, (dw, dh, parts) = states[lane].copy(), job.noise.increments(ahead, lane)
-        if job.control is not None:
-            dw = dw + block.control.shift.T[lane]
+        x, (dw, dh, parts) = states[lane].copy(), _increments(block, job, ahead, lane)
         job.recorder.on_increments(at.first + lane, at.step, dw, dh)
-        noise = (dw, dh) if job.integrator.uses_area else (dw,)
-        moved = call_user(job.integrator.step, job.sde, at.t, x, at.dt, *noise, like=x)
+        moved = landings[lane] if quick else job.moved(job.integrator.step, at, x, dw, dh)
         # A failed path keeps its last finite state, so that no method is ever given NaN.
         failed = not np.all(np.isfinite(moved))
         states[lane] = moved = rarely(failed, x, moved)
@@ -145,3 +152,27 @@ def _step(block: State, job: Job, at: Place, length: int) -> None:
             uniforms = job.noise.uniforms((at.first + lane) * length + at.step)
             step = Step(at.t, at.dt, x, moved, job.sde, parts, uniforms)
             job.tracker.update(block.tracked, lane, step)
+
+
+def _increments(block: State, job: Job, ahead: Any, lane: int) -> tuple[Any, Any, Any]:
+    dw, dh, parts = job.noise.increments(ahead, lane)
+    return dw if job.control is None else dw + block.control.shift.T[lane], dh, parts
+
+
+def _quick_landings(block: State, job: Job, at: Place, ahead: Any) -> np.ndarray:
+    """Each lane's next state. Quick steps vectorise, since the slow ones have a loop apart."""
+
+    def landing(step: Any, lane: int) -> float:
+        if job.is_done(block, lane):
+            return block.x[lane]
+        dw, dh, _ = _increments(block, job, ahead, lane)
+        return job.moved(step, at, block.x[lane], dw, dh)
+
+    landings, unsure = np.empty(len(block.x)), 0
+    for lane in range(at.paths):
+        landings[lane] = y = landing(job.integrator.quick_step, lane)
+        unsure += math.isnan(y)
+    for lane in range(at.paths if unsure else 0):
+        if math.isnan(landings[lane]):
+            landings[lane] = landing(job.integrator.step, lane)
+    return landings

@@ -18,11 +18,11 @@ from mcframe.core.memory import new_output, require_memory
 from mcframe.core.random import stream_key
 from mcframe.core.state import State
 from mcframe.sde import loop
+from mcframe.sde.functionals.tracking import Tracker
 from mcframe.sde.grid import Grid
 from mcframe.sde.noise import DrawnNoise
 from mcframe.sde.paths import Paths
 from mcframe.sde.recorders import Recorder, Saving, Valuing
-from mcframe.sde.tracking import Tracker
 
 # A round is as many paths as are held at once. It depends on the problem alone, never on the
 # machine, so that sums have one order.

@@ -13,12 +13,18 @@ from mcframe.core.components import cleaned
 from mcframe.sde.calculus import in_sense_of
 from mcframe.sde.coefficients import Coefficients, verified
 from mcframe.sde.equation import SDE
-from mcframe.sde.estimators import at_end, controlled, ergodic_average, is_ergodic_average, tally_of
+from mcframe.sde.estimates.estimators import (
+    at_end,
+    controlled,
+    ergodic_average,
+    is_ergodic_average,
+    tally_of,
+)
+from mcframe.sde.estimates.multilevel import MultilevelEstimate, multilevel_estimate, step_bias
 from mcframe.sde.grid import Grid, interval, save_times
 from mcframe.sde.integrator import Integrator
 from mcframe.sde.integrators.euler import EulerMaruyama
 from mcframe.sde.loop import Job
-from mcframe.sde.multilevel import MultilevelEstimate, multilevel_estimate, step_bias
 from mcframe.sde.noise import DrawnNoise, SuppliedNoise
 from mcframe.sde.paths import Paths
 from mcframe.sde.runs import Run

@@ -8,7 +8,7 @@ import attrs
 
 from mcframe.core.arguments import finite_number
 from mcframe.sde.coefficients import Coefficients
-from mcframe.sde.continuation import root_from
+from mcframe.sde.continuation import quick_root, root_from
 from mcframe.sde.integrator import Integrator
 
 
@@ -34,5 +34,11 @@ class ThetaEuler(Integrator):
             raise ValueError(f"theta must lie between 0 and 1, not {self.theta!r}.")
 
     def step(self, sde: Coefficients, t: float, x: Any, dt: float, dw: Any) -> Any:
+        return root_from(x, self._move(sde, t, x, dt, dw))
+
+    def quick_step(self, sde: Coefficients, t: float, x: float, dt: float, dw: Any) -> Any:
+        return quick_root(x, self._move(sde, t, x, dt, dw))
+
+    def _move(self, sde: Coefficients, t: float, x: Any, dt: float, dw: Any) -> Any:
         explicit = (1 - self.theta) * dt * sde.drift(t, x) + sde.noise(t, x, dw)
-        return root_from(x, lambda y: explicit + self.theta * dt * sde.drift(t + dt, y))
+        return lambda y: explicit + self.theta * dt * sde.drift(t + dt, y)

@@ -14,9 +14,9 @@ import numpy as np
 from mcframe.analysis import Estimate
 from mcframe.analysis.findings import MIN_HITS
 from mcframe.core.errors import warn
-from mcframe.sde.estimators import at_end
+from mcframe.sde.estimates.estimators import at_end
+from mcframe.sde.estimates.tallies import Tally, whole_blocks
 from mcframe.sde.runs import Run
-from mcframe.sde.tallies import Tally, whole_blocks
 
 BIAS_SHARE = 0.25  # of the squared error
 FIRST_LEVELS, FIRST_SAMPLES, NEW_SAMPLES = 3, 1024, 256

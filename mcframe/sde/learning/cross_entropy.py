@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from mcframe.sde.grouping import FEWEST_PATHS, effective_count, regrouped, thinned
-from mcframe.sde.pilots import Pilot, fly
-from mcframe.sde.routes import MOST_GAINS, Route, Routes, hazard, hazard_slope
+from mcframe.sde.learning.grouping import FEWEST_PATHS, effective_count, regrouped, thinned
+from mcframe.sde.learning.pilots import Pilot, fly
+from mcframe.sde.learning.routes import MOST_GAINS, Route, Routes, hazard, hazard_slope
 from mcframe.sde.runs import Run
 
 PILOT_PATHS = 2**13

@@ -14,6 +14,8 @@ from mcframe.sde.coefficients import Coefficients
 
 NUDGE = 2.0**-12  # of a step's noise, to measure how much of it a function of the state feels
 
+Function = Callable[[Any], Any]
+
 
 class Step(NamedTuple):
     """A path's move from `before`, at time `t`, to `after`, at `t + dt`.
@@ -123,3 +125,14 @@ class PathFunctional(Component):
     def stops(self) -> bool:
         """Whether `done` can be true."""
         return type(self).done is not PathFunctional.done
+
+
+def itself(x: Any) -> Any:
+    return x
+
+
+def is_function(_: Any, field: Any, value: Any) -> None:
+    if not callable(value):
+        raise TypeError(
+            f"{field.name} must be a function, such as `lambda x: x[0]`, not {value!r}."
+        )

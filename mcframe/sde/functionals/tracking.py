@@ -13,7 +13,7 @@ from mcframe.core.components import cleaned
 from mcframe.core.mapping import example_result
 from mcframe.core.state import State
 from mcframe.sde.coefficients import Coefficients
-from mcframe.sde.functional import PathFunctional, Step
+from mcframe.sde.functionals.base import PathFunctional, Step
 
 
 @attrs.frozen(eq=False)

@@ -12,11 +12,12 @@ import numpy as np
 from mcframe.analysis import Estimate, estimate_chains
 from mcframe.core.arguments import finite_array
 from mcframe.sde.control import AddedDrift
-from mcframe.sde.functional import PathFunctional, Step
-from mcframe.sde.functionals import Integral, Payoff, TimeAverage
-from mcframe.sde.learning import learned_control
+from mcframe.sde.estimates.tallies import Tally
+from mcframe.sde.functionals.base import PathFunctional, Step
+from mcframe.sde.functionals.integrals import Integral, TimeAverage
+from mcframe.sde.functionals.payoff import Payoff
+from mcframe.sde.learning.cross_entropy import learned_control
 from mcframe.sde.runs import Run
-from mcframe.sde.tallies import Tally
 
 FEW_PATHS = 20  # below this, the spread between paths is too rough an error bar for a time average
 BATCHES = 4096

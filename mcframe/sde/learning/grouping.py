@@ -12,7 +12,7 @@ import math
 
 import numpy as np
 
-from mcframe.sde.routes import MOST_ROUTES
+from mcframe.sde.learning.routes import MOST_ROUTES
 
 FEWEST_PATHS = 20  # in a group, by effective count
 

@@ -1,79 +1,19 @@
-"""The built-in path functionals. Each is a subclass that a user could have written."""
+"""Extremes and barriers."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import attrs
 import numpy as np
 
-from mcframe.core.arguments import finite_number, instance_of
-from mcframe.core.compiler import call_user
-from mcframe.sde.functional import PathFunctional, Step
-
-Function = Callable[[Any], Any]
-
-
-def itself(x: Any) -> Any:
-    return x
-
-
-def _function(_: Any, field: Any, value: Any) -> None:
-    if not callable(value):
-        raise TypeError(
-            f"{field.name} must be a function, such as `lambda x: x[0]`, not {value!r}."
-        )
+from mcframe.core.arguments import finite_number
+from mcframe.sde.functionals.base import Function, PathFunctional, Step, is_function, itself
 
 
 def _level(value: Any) -> float | None:
     return None if value is None else finite_number("A barrier", value)
-
-
-@attrs.frozen
-class Integral(PathFunctional):
-    """The integral of `of(x)` over time, by the trapezoidal rule."""
-
-    of: Function = attrs.field(default=itself, validator=_function)
-
-    def start(self, t: float, x: Any) -> Any:
-        height = np.asarray(self.of(x), float)
-        return np.zeros_like(height), height
-
-    def update(self, memo: Any, step: Step) -> Any:
-        total, last = memo
-        height = call_user(self.of, step.after, like=last)
-        return total + step.dt / 2 * (last + height), height
-
-    def value(self, memo: Any, x: Any) -> Any:
-        return memo[0]
-
-
-@attrs.frozen
-class TimeAverage(PathFunctional):
-    """The mean of `of(x)` over time, by the trapezoidal rule, but for the first `burn_in` of it."""
-
-    of: Function = attrs.field(default=itself, validator=_function)
-    burn_in: float = attrs.field(default=0.0, kw_only=True)
-    if_not_finite = f"A time average has no value during its burn_in. {Integral.if_not_finite}"
-
-    def __attrs_post_init__(self) -> None:
-        if finite_number("burn_in", self.burn_in) < 0:
-            raise ValueError(f"burn_in must be a length of time, 0 or more, not {self.burn_in}.")
-
-    def start(self, t: float, x: Any) -> Any:
-        height = np.asarray(self.of(x), float)
-        return np.zeros_like(height), height, -self.burn_in
-
-    def update(self, memo: Any, step: Step) -> Any:
-        total, last, elapsed = memo
-        height, elapsed = call_user(self.of, step.after, like=last), elapsed + step.dt
-        return total + min(max(elapsed, 0.0), step.dt) / 2 * (last + height), height, elapsed
-
-    def value(self, memo: Any, x: Any) -> Any:
-        total, last, elapsed = memo
-        return total / elapsed if elapsed > 0 else last + (0.0 if elapsed == 0 else math.nan)
 
 
 class _Monitor(PathFunctional):
@@ -105,7 +45,7 @@ class _Monitor(PathFunctional):
 
 @attrs.frozen
 class _Extreme(_Monitor):
-    of: Function = attrs.field(default=itself, validator=_function)
+    of: Function = attrs.field(default=itself, validator=is_function)
     continuous: bool = attrs.field(default=True, kw_only=True, converter=bool)
 
     def start(self, t: float, x: Any) -> float:
@@ -132,7 +72,7 @@ class Minimum(_Extreme):
 class _Barriers(_Monitor):
     lower: Any = attrs.field(default=None, converter=_level)
     upper: Any = attrs.field(default=None, converter=_level)
-    of: Function = attrs.field(default=itself, validator=_function)
+    of: Function = attrs.field(default=itself, validator=is_function)
     continuous: bool = attrs.field(default=True, converter=bool)
 
     def __attrs_post_init__(self) -> None:
@@ -205,7 +145,7 @@ class KnockOut(_Barriers):
     That varies less than a drawn 0 or 1, and smoothly, which multilevel estimates need.
     """
 
-    payoff: Function = attrs.field(validator=_function)
+    payoff: Function = attrs.field(validator=is_function)
 
     def start(self, t: float, x: Any) -> bool:
         return not self.outside(x)
@@ -220,59 +160,3 @@ class KnockOut(_Barriers):
 
     def done(self, memo: float) -> bool:
         return memo == 0
-
-
-@attrs.frozen(init=False)
-class Payoff(PathFunctional):
-    """`function(x, *values)`, of the final state and the values of some functionals.
-
-    The path runs to the end, or with `stop=True` until one of them is done.
-    """
-
-    function: Callable[..., Any] = attrs.field(validator=_function)
-    parts: tuple[PathFunctional, ...]
-    stop: bool
-
-    def __init__(self, function: Any, *parts: PathFunctional, stop: bool = False) -> None:
-        for part in parts or [None]:
-            instance_of("Each part of a Payoff", part, PathFunctional)
-        self.__attrs_init__(function, parts, bool(stop))
-
-    @property
-    def stops(self) -> bool:
-        return self.stop
-
-    @property
-    def weak_order(self) -> float:
-        return min(part.weak_order for part in self.parts)
-
-    @property
-    def if_not_finite(self) -> str:
-        return " ".join(dict.fromkeys(part.if_not_finite for part in self.parts))
-
-    def start(self, t: float, x: Any) -> Any:
-        return tuple([(part.start(t, x), x) for part in self.parts])
-
-    def update(self, memo: Any, step: Step) -> Any:
-        # A part that is done keeps its memo, and the state that it stopped at.
-        return tuple(
-            [
-                _either(part.done(own), (own, x), (part.update(own, step), step.after))
-                for part, (own, x) in zip(self.parts, memo, strict=True)
-            ]
-        )
-
-    def value(self, memo: Any, x: Any) -> Any:
-        values = [part.value(*kept) for part, kept in zip(self.parts, memo, strict=True)]
-        return self.function(x, *values)
-
-    def done(self, memo: Any) -> bool:
-        parts = zip(self.parts, memo, strict=True)
-        return self.stop and sum([part.done(own) for part, (own, _) in parts]) > 0
-
-
-def _either(condition: bool, first: Any, second: Any) -> Any:
-    """`first if condition else second`, for memos, with no branch."""
-    if isinstance(first, tuple):
-        return tuple([_either(condition, a, b) for a, b in zip(first, second, strict=True)])
-    return np.where(condition, first, second)

@@ -11,10 +11,10 @@ import numpy as np
 from mcframe.core.memory import require_memory
 from mcframe.core.state import State
 from mcframe.sde.control import is_running
+from mcframe.sde.learning.routes import MOST_ROUTES, Route, Routes
 from mcframe.sde.loop import Job
 from mcframe.sde.noise import Place
 from mcframe.sde.recorders import Recorder, Span
-from mcframe.sde.routes import MOST_ROUTES, Route, Routes
 from mcframe.sde.runs import Run
 
 

@@ -1,0 +1,1 @@
+"""From the values of paths to a mean with an error bar."""

@@ -1,0 +1,1 @@
+"""Quantities that depend on a whole path. Each is a subclass that a user could have written."""

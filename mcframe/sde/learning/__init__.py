@@ -1,0 +1,1 @@
+"""What `control="auto"` does: it learns a control from pilot paths."""
