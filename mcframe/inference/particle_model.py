@@ -72,6 +72,9 @@ class StateSpaceModel(NoisyTarget, Model):
     def log_observation(self, p: Any, t: float, x: Any, y: Any) -> Any:
         """The log density of the row y at the state x: a number, or a term for each column."""
 
+    def observed_data(self) -> dict[str, Any]:
+        return {"y": self.estimator.filters.series.y}
+
     def log_likelihood(self, p: Any) -> Any:
         raise TypeError(f"{type(self).__name__}'s likelihood can only be estimated: call filter.")
 

@@ -7,7 +7,6 @@ import numpy as np
 from harness import ROWS, Row
 
 import mcframe as mc
-from mcframe.inference.filtering import ParticleFilter
 
 TIMES, DECAY, STEP_SD, NOISE_SD = 1000, 0.9, 0.5, 0.5
 
@@ -21,7 +20,7 @@ def series():
 
 def ours(count, keeps_states):
     sde = mc.OrnsteinUhlenbeck(rate=1 - DECAY, sigma=STEP_SD)
-    method = ParticleFilter(sde, lambda t, x, y: mc.logpdf.normal(y, x, NOISE_SD), dt=1)
+    method = mc.ParticleFilter(sde, lambda t, x, y: mc.logpdf.normal(y, x, NOISE_SD), dt=1)
     data = np.arange(TIMES), series(), mc.PerPath(lambda rng: rng.normal())
     if keeps_states:
         warnings.simplefilter("ignore", mc.ReliabilityWarning)  # 100 particles are too few

@@ -12,7 +12,6 @@ from scipy import stats
 
 import mcframe as mc
 from mcframe.inference import particle_loop
-from mcframe.inference.filtering import ParticleFilter
 
 RATE, MEAN, SIGMA, NOISE = 0.7, 1.0, 0.8, 0.5
 T = np.cumsum(np.random.default_rng(0).uniform(0.1, 0.9, 20))
@@ -65,7 +64,7 @@ class Noisy:
         return mc.logpdf.normal(y, x, self.sd)
 
 
-FILTER = ParticleFilter(OU, Noisy(), dt=0.25)
+FILTER = mc.ParticleFilter(OU, Noisy(), dt=0.25)
 
 
 def assert_unbiased(logs, exact, precision=0.02):
@@ -87,7 +86,7 @@ def assert_states_match(filtered, means, sds):
 
 @pytest.mark.parametrize(("particles", "sd"), [(1, 3.0), (7, 1.5), (10, NOISE), (200, 0.2)])
 def test_the_mean_likelihood_is_kalmans(particles, sd):
-    method = ParticleFilter(OU, Noisy(sd), dt=0.25)
+    method = mc.ParticleFilter(OU, Noisy(sd), dt=0.25)
     logs = method.log_likelihoods(T, Y, SPREAD, t0=0, particles=particles, repeats=20_000, seed=1)
     assert_unbiased(logs, kalman(T, Y, 0, [0.5], [[1]], OU_MOVE, sd)[0])
 
@@ -117,7 +116,7 @@ def test_a_planted_bug_fails(monkeypatch, name, bug):
 
     monkeypatch.setattr(bug, "__module__", particle_loop.__name__)
     monkeypatch.setattr(particle_loop, name, bug)
-    method = ParticleFilter(OU, Unseen(), dt=0.25)
+    method = mc.ParticleFilter(OU, Unseen(), dt=0.25)
     logs = method.log_likelihoods(T, Y, SPREAD, t0=0, particles=10, repeats=20_000, seed=1)
     with pytest.raises(AssertionError, match="biased"):
         assert_unbiased(logs, kalman(T, Y, 0, [0.5], [[1]], OU_MOVE, NOISE)[0])
@@ -135,13 +134,13 @@ def test_each_particle_gets_its_share_rounded_up_or_down(weights, offset):
 
 
 def test_the_exact_scheme_needs_no_dt_and_a_start_may_be_fixed():
-    method = ParticleFilter(OU, Noisy(), mc.Exact())
+    method = mc.ParticleFilter(OU, Noisy(), mc.Exact())
     logs = method.log_likelihoods(T, Y, 2, t0=-1, particles=30, repeats=5000, seed=1)
     assert_unbiased(logs, kalman(T, Y, -1, [2], [[0]], exact_move, NOISE)[0])
 
 
 def test_a_scheme_may_use_areas():
-    method = ParticleFilter(OU, Noisy(), mc.SRA1(), dt=0.25)  # its bias is far below Euler's
+    method = mc.ParticleFilter(OU, Noisy(), mc.SRA1(), dt=0.25)  # its bias is far below Euler's
     filtered = method.run(T, Y, 2, t0=-1, particles=100_000, seed=1)
     assert_states_match(filtered, *kalman(T, Y, -1, [2], [[0]], exact_move, NOISE)[1:])
 
@@ -175,7 +174,7 @@ class Spring(mc.SDE):
     ("y", "observation"), [(PAIRS, Noisy()), (PAIRS[:, 0], lambda t, x, y: Noisy()(t, x[0], y))]
 )
 def test_a_vector_state_may_be_seen_in_part(y, observation):
-    method, start = ParticleFilter(Spring(), observation, dt=0.25), [0.3, -0.2]
+    method, start = mc.ParticleFilter(Spring(), observation, dt=0.25), [0.3, -0.2]
     move = euler_move(SLOPE, np.zeros(2), MIXING, 0.25)
     exact, *states = kalman(T, y, 0, start, np.zeros((2, 2)), move, NOISE)
     logs = method.log_likelihoods(T, y, start, t0=0, particles=30, repeats=5000, seed=1)
@@ -195,7 +194,7 @@ class Fragile(mc.SDE):
         return 1.0
 
 
-FRAGILE = ParticleFilter(Fragile(), lambda t, x, y: 0 * np.sqrt(x - y), dt=1)
+FRAGILE = mc.ParticleFilter(Fragile(), lambda t, x, y: 0 * np.sqrt(x - y), dt=1)
 
 
 @pytest.mark.parametrize("last", [np.nan, -100.0])
@@ -239,7 +238,7 @@ def test_dates_lists_and_pandas_give_the_clean_result():
 
 
 def test_a_density_that_cannot_compile_is_interpreted():
-    method = ParticleFilter(OU, lambda t, x, y: stats.norm.logpdf(y, x, NOISE), dt=0.25)
+    method = mc.ParticleFilter(OU, lambda t, x, y: stats.norm.logpdf(y, x, NOISE), dt=0.25)
     with pytest.warns(mc.InterpreterWarning):
         slow = method.log_likelihoods(T, Y, SPREAD, particles=20, repeats=1, seed=1)
     fast = FILTER.log_likelihoods(T, Y, SPREAD, particles=20, repeats=1, seed=1)
@@ -253,15 +252,21 @@ def summed(t, x, y):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: ParticleFilter(OU, Noisy()), "Give dt"),
-        (lambda: ParticleFilter(OU, 0.5, dt=1), "must be a function"),
+        (lambda: mc.ParticleFilter(OU, Noisy()), "Give dt"),
+        (lambda: mc.ParticleFilter(OU, 0.5, dt=1), "must be a function"),
         (lambda: FILTER.run(T, Y[1:], 0), "y has 19 rows"),
         (lambda: FILTER.run(T[::-1], Y, 0), "goes back"),
         (lambda: FILTER.run(T, Y, 0, t0=5), "after the first observation"),
         (lambda: FILTER.run(T, Y, 0, particles=0), "particles must be"),
-        (lambda: ParticleFilter(Spring(), Noisy(), dt=1).run(T, Y, [0, 0]), "Pick out"),
-        (lambda: ParticleFilter(Spring(), summed, dt=1).run(T, PAIRS, [0, 0]), "without summing"),
-        (lambda: ParticleFilter(Spring(), Noisy(), mc.Exact()).run(T, PAIRS, [0, 0]), "no exact"),
+        (lambda: mc.ParticleFilter(Spring(), Noisy(), dt=1).run(T, Y, [0, 0]), "Pick out"),
+        (
+            lambda: mc.ParticleFilter(Spring(), summed, dt=1).run(T, PAIRS, [0, 0]),
+            "summing",
+        ),
+        (
+            lambda: mc.ParticleFilter(Spring(), Noisy(), mc.Exact()).run(T, PAIRS, [0, 0]),
+            "no exact",
+        ),
     ],
 )
 def test_bad_input_is_refused(call, message):
