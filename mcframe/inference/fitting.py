@@ -20,7 +20,7 @@ from mcframe.inference.ascent import (
     maximised,
     outer_product,
 )
-from mcframe.inference.densities import Euler, Exact, Moments, method_for
+from mcframe.inference.densities import Euler, Exact, Method, Moments, method_for
 from mcframe.inference.fit_result import Fit
 from mcframe.inference.objective import REFUSALS, Evaluation, Objective
 from mcframe.inference.parameters import Parameters
@@ -58,29 +58,49 @@ def fit(
     sde = as_written(sde)
     density = Moments() if method == "simulated" else method_for(sde, method)
     data = Transitions.of(sde, t, x, time_unit)
+    objective = _objective(sde, data, density, free, bounds)
+    objective.warn_if_interpreted()
+    with np.errstate(all="ignore"):
+        return _fitted(objective, method)
+
+
+def moments_are_biased(sde: SDE, t: np.ndarray, x: np.ndarray) -> bool:
+    """Whether `fit` would find the gaps too wide for method="moments", or can't rule that out."""
+    try:
+        objective = _objective(as_written(sde), Transitions.of(sde, t, x), Moments(), None, None)
+        with np.errstate(all="ignore"):
+            return _may_be_biased(objective, _summit(objective)[0])
+    except (TypeError, *REFUSALS):
+        return True
+
+
+def _objective(sde: SDE, data: Transitions, method: Method, free: Any, bounds: Any) -> Objective:
     parameters = Parameters.of(sde, free, bounds, functools.partial(_trial, data))
     if len(data) <= len(parameters.start):
         raise ValueError(
             f"{len(data)} transitions are too few to estimate {', '.join(parameters.labels)}. "
             "Give more observations, or name fewer fields in `free`."
         )
-    objective = Objective(_coefficients(parameters, data), parameters, data, density)
-    objective.warn_if_interpreted()
-    with np.errstate(all="ignore"):
-        return _fitted(objective, method)
+    return Objective(_coefficients(parameters, data), parameters, data, method)
 
 
 def _fitted(objective: Objective, method: str | None) -> Fit:
     if isinstance(objective.method, Euler):
         return _by_likelihood(objective, _euler_summit(objective) or _from_start(objective))
+    summit, rough = _summit(objective)
+    if method == "simulated" or (method is None and _may_be_biased(objective, summit)):
+        return _by_simulation(objective, summit, rough)
+    return _by_likelihood(objective, summit)
+
+
+def _summit(objective: Objective) -> tuple[Summit, Evaluation | None]:
+    """The top, and the point at Euler's estimate, from which it was sought."""
     euler = _euler_summit(objective.using(Euler()))  # cheap, and has few plateaus to get lost on
     rough = euler and _finite(objective.at(euler.point.theta))
     summit = maximised(objective, rough) if rough else _from_start(objective)
     if rough and not summit.is_peak() and _finite(objective.at(objective.parameters.start)):
         summit = higher(summit, _from_start(objective))
-    if method == "simulated" or (method is None and _may_be_biased(objective, summit)):
-        return _by_simulation(objective, summit, rough)
-    return _by_likelihood(objective, summit)
+    return summit, rough
 
 
 def _trial(data: Transitions, sde: SDE) -> np.ndarray | None:
@@ -101,7 +121,10 @@ def _coefficients(parameters: Parameters, data: Transitions) -> Coefficients:
     except (TypeError, IndexError, *REFUSALS) as error:
         if isinstance(error, REFUSALS):
             fit_checks.check_starts(parameters, data, [0])
-        error.add_note(f"The equation was tried at the first observation: t = {t}, x = {x}.")
+        error.add_note(
+            f"The equation was tried at the first observation: t = {t}, x = {x}. If its state has "
+            "components that x lacks, use ParticleFilter."
+        )
         raise
 
 
@@ -123,7 +146,7 @@ def _finite(point: Evaluation | None) -> Evaluation | None:
 
 def _may_be_biased(objective: Objective, summit: Summit) -> bool:
     is_closed = isinstance(objective.method, Moments) and summit.inside.any()
-    return bool(is_closed) and not is_nearly_linear(objective, summit.point)
+    return bool(is_closed) and not is_nearly_linear(objective, summit)
 
 
 def _by_likelihood(objective: Objective, summit: Summit) -> Fit:

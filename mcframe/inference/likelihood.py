@@ -10,16 +10,20 @@ import numpy as np
 from mcframe.core.arguments import instance_of
 from mcframe.core.compiler import Program
 from mcframe.core.components import cleaned
+from mcframe.core.errors import warn
 from mcframe.core.mapping import example_result
 from mcframe.core.staging import compiles_as
 from mcframe.core.state import State
-from mcframe.inference.densities import method_for
+from mcframe.inference.densities import Method, Moments, method_for
 from mcframe.inference.fit_checks import singular_noise
+from mcframe.inference.fitting import moments_are_biased
 from mcframe.inference.observations import observations
 from mcframe.inference.transitions import warn_of_partial_rows
 from mcframe.sde.calculus import as_ito, as_written
 from mcframe.sde.coefficients import Coefficients
 from mcframe.sde.equation import SDE
+
+_VERDICTS: dict[tuple[type, int], bool] = {}  # by class and data, since each costs a fit
 
 
 def log_likelihood(
@@ -29,7 +33,8 @@ def log_likelihood(
 
     `t` holds numbers; `observations` makes them from dates. `x` is shaped (time,), or (time, dim)
     where the state is a vector, and rows with a NaN are left out. `method` is "exact", "moments"
-    or "euler", as in `fit`. With `pointwise`, there is a term for each transition.
+    or "euler", as in `fit`. Left out, it is the first that applies, with a warning if the gaps are
+    too wide for it. With `pointwise`, there is a term for each transition.
     """
     instance_of("sde", sde, SDE)
     density, path = method_for(sde, method), observations(t, x)
@@ -39,14 +44,37 @@ def log_likelihood(
         raise ValueError("There are no two complete rows in x, so there is no transition.")
     t, x = path.t[rows], path.x[rows] if path.x.shape[1] > 1 or np.ndim(x) == 2 else path.x[rows, 0]
     sde = cleaned(sde)
+    terms = _checked_terms(sde, density, t, x)
+    if method is None and isinstance(density, Moments) and _is_biased(sde, t, x, terms):
+        warn(
+            "The gaps between observations may be too wide for the likelihood of "
+            f"{type(as_written(sde)).__name__}, which takes each transition to be normal: a "
+            "posterior from it can be off by more than its spread. Use `fit`, which corrects for "
+            "that, or a StateSpaceModel, or write `log_transition`. To accept the approximation, "
+            "pass method='moments'."
+        )
+    return terms if pointwise else float(np.sum(terms))
+
+
+def _checked_terms(sde: SDE, method: Method, t: np.ndarray, x: np.ndarray) -> np.ndarray:
     like = example_result(as_written(sde).diffusion, t[0], x[0])
     out = State(terms=np.zeros(len(t) - 1), log_scales=np.zeros(len(t) - 1))
-    program = Program(_fill, out, _coefficients(sde, like, x[0]), density, t, x)
+    program = Program(_fill, out, _coefficients(sde, like, x[0]), method, t, x)
     program.warn_if_interpreted()
     program()
     if np.all(out.log_scales == -math.inf):
-        raise singular_noise(type(as_written(sde)).__name__, density.name)
-    return out.terms if pointwise else float(np.sum(out.terms))
+        raise singular_noise(type(as_written(sde)).__name__, method.name)
+    return out.terms
+
+
+def _is_biased(sde: SDE, t: np.ndarray, x: np.ndarray, terms: np.ndarray) -> bool:
+    """Judged at the values that fit the data, since those given may be a chain's random start."""
+    key = type(as_written(sde)), hash((t.tobytes(), x.tobytes()))
+    if key not in _VERDICTS:
+        if np.allclose(terms, _checked_terms(sde, Moments(bending=0.0), t, x)):  # it is linear
+            return False
+        _VERDICTS[key] = moments_are_biased(sde, t, x)
+    return _VERDICTS[key]
 
 
 @compiles_as(log_likelihood)

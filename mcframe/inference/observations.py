@@ -89,7 +89,8 @@ def _times(t: Any, unit: Any) -> np.ndarray:
         if unit is not None:
             raise ValueError(
                 "time_unit is for dates and durations, but t holds numbers. "
-                "Leave it out, and give t in the time unit of the SDE."
+                "If the dates are a column of x, pass that column as t. Otherwise leave time_unit "
+                "out, and give t in the time unit of the SDE."
             )
         return _floats("t", t).ravel()
     if unit is None:

@@ -101,7 +101,8 @@ def _is_real(sde: SDE, name: str, trial: Trial) -> bool:
         return True
     if _annotation(type(sde), name) in (int, "int"):
         return False
-    return trial(replaced(cleaned(sde), **{name: value.astype(float)[()]})) is not None
+    as_float = replaced(cleaned(sde), **{name: value.astype(float)[()]})
+    return trial(as_float) is not None or trial(cleaned(sde)) is None
 
 
 def _annotation(cls: type, name: str) -> Any:

@@ -24,7 +24,8 @@ from mcframe.sde.coefficients import Coefficients
 
 PATHS = 128  # for each transition; their noise is 1 / √PATHS of a standard error
 KEPT = 16  # of the paths, for the spread of the scores
-SHARPNESS = {2: 1.5, 6: 2.5}  # values so many standard errors away must be ruled out by so many
+LEAST_PULL = 0.6  # below it, the data hardly reject values beyond the intervals
+LIKELY = 10  # values whose log-likelihood is further from the top are of no concern
 FIRST_STEPS = 64  # of a path, at most
 NEWTON_STEPS = 20
 
@@ -39,12 +40,26 @@ class Root(NamedTuple):
     is_sharp: bool  # whether the equation rules out the values that the intervals do
 
 
-def is_nearly_linear(objective: Objective, point: Evaluation) -> bool:
-    """Whether all that the coefficients' curvature does over the gaps is under a standard error."""
-    straight = objective.using(Moments(bending=0.0)).at(point.theta)
-    return straight is not None and bool(
-        np.sum((straight.rows.residuals - point.rows.residuals) ** 2) < 1
-    )
+def is_nearly_linear(objective: Objective, summit: Summit) -> bool:
+    """Whether all that the coefficients' curvature does over the gaps is under a standard error.
+
+    The bias favours values at which the equation is linear, so the intervals' ends are tried too.
+    """
+    straight, top = objective.using(Moments(bending=0.0)), summit.point
+
+    def is_slight(point: Evaluation) -> bool:
+        other = straight.at(point.theta)
+        return bool(other and np.sum((other.rows.residuals - point.rows.residuals) ** 2) < 1)
+
+    moves = _to_interval_ends(inverse(summit.information), summit.inside)
+    ends = filter(None, (objective.at(top.theta + move) for _, move in moves))
+    return is_slight(top) and all(is_slight(end) for end in ends if end.value > top.value - LIKELY)
+
+
+def _to_interval_ends(covariance: np.ndarray, inside: np.ndarray) -> list[tuple[int, np.ndarray]]:
+    """The likeliest moves that change the j-th free entry by two standard errors, each with j."""
+    axes = np.nan_to_num(covariance / np.sqrt(np.diag(covariance)))[:, inside].T
+    return [(j, away * axis) for j, axis in enumerate(axes) for away in (2, -2)]
 
 
 def unbiased(objective: Objective, guesses: list[Evaluation], inside: np.ndarray) -> Root:
@@ -119,13 +134,19 @@ class _Equation:
         spreads = outer_product(root.point.rows.scores), outer_product(draws) / (KEPT - 1)
         spread = max(spreads, key=lambda s: np.linalg.slogdet(s + np.diag(~self.inside)).logabsdet)
         covariance = root.covariance(spread)
-        axes = np.nan_to_num(covariance / np.sqrt(np.diag(covariance)))[:, self.inside].T
-        is_sharp = all(
-            edge.gradient @ inverse(spread) @ edge.gradient > least**2
-            for away, least in SHARPNESS.items()
-            for edge in filter(None, (self.at(theta + away * axis) for axis in (*axes, *-axes)))
-        )
-        return Root(theta, covariance, is_sharp)
+        return Root(theta, covariance, self.weakest_pull(root, covariance) > LEAST_PULL)
+
+    def weakest_pull(self, root: Summit, covariance: np.ndarray) -> float:
+        """Newton's step back from the end of an interval, as a share of the way to its middle.
+
+        It is 1 where the equation is linear, and less along a ridge that flattens out.
+        """
+        inside, pulls = self.inside, [1.0]
+        bread = np.linalg.inv(root.information[np.ix_(inside, inside)])
+        for j, move in _to_interval_ends(covariance, inside):
+            if end := self.at(root.point.theta + move):
+                pulls.append(-bread[j] @ end.gradient[inside] / move[inside][j])
+        return min(pulls)
 
     def root(self, theta: np.ndarray) -> Summit:
         point, block = self.at(theta), np.ix_(self.inside, self.inside)

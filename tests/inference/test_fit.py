@@ -194,6 +194,16 @@ def test_gaps_that_hide_the_dynamics_give_a_message_and_never_a_silent_number():
         mc.fit(Well(1, 1), t, x)
 
 
+def test_gaps_that_leave_a_ridge_give_a_warning_or_intervals_that_cover():
+    t, paths = series(Well(1, 1), 1.0, 2.0, 300, paths=6)
+    for x in paths:
+        try:
+            z = z_scores(Well(1, 1), t, [x])
+        except mc.ReliabilityWarning as warning:
+            z = 0 if "too wide" in str(warning) else math.inf
+        assert np.all(np.abs(z) < 3)
+
+
 def test_rough_starts_reach_one_optimum_past_the_pole_in_the_capacity():
     t, x = series(Logistic(1, 100, 0.3), 100.0, 0.1, 500, substeps=1)
     design = np.column_stack([np.ones(500), -x[:-1]])

@@ -9,7 +9,6 @@ from scipy import stats
 import mcframe as mc
 from mcframe.autodiff import value_and_gradient
 from mcframe.core.components import replaced
-from mcframe.mcmc.kernels.nuts import NUTS
 from mcframe.sde import models
 
 T = np.cumsum(np.random.default_rng(1).uniform(0.2, 1.5, 40))
@@ -62,7 +61,7 @@ def exact(rate, sigma):
 def test_nuts_samples_the_exact_posterior(own):
     grid = np.array(np.meshgrid(*[np.linspace(-5, 5, 200)] * 2))
     weights = np.exp(exact(*np.exp(grid)) - 2 * np.sum(grid**2, axis=0))
-    draws = mc.Sampler(Posterior(T, GAPPY, own), NUTS()).run(1000, warmup=200, seed=1).draws
+    draws = mc.Sampler(Posterior(T, GAPPY, own), mc.NUTS()).run(1000, warmup=200, seed=1)["logs"]
     for j in range(2):
         mean = np.average(grid[j], weights=weights)
         variance = np.average((grid[j] - mean) ** 2, weights=weights)
@@ -123,3 +122,27 @@ def test_bad_data_are_named_before_sampling():
         mc.Sampler(Posterior(T[::-1], X)).run(10, seed=1)
     with pytest.raises(ValueError, match="doesn't reach every direction"):
         mc.log_likelihood(models.BrownianMotion(1.0, 0.0), T, X, method="euler")
+
+
+def test_a_posterior_warns_where_the_gaps_are_too_wide_and_only_there():
+    @attrs.frozen
+    class Logistic(mc.SDE):
+        rate: float
+        sigma: float
+
+        def drift(self, t, x):
+            return self.rate * x * (1 - x)
+
+        def diffusion(self, t, x):
+            return self.sigma * x
+
+    class Growth(Posterior):
+        def log_likelihood(self, p):
+            return mc.log_likelihood(Logistic(np.exp(p.logs[0]), np.exp(p.logs[1])), self.t, self.x)
+
+    simulator, wide = mc.Simulator(Logistic(1, 0.6), dt=0.005), np.arange(400.0)
+    x, close = (simulator.run(1, t[-1], save_at=t, seed=1).x[0] for t in (wide, wide / 20))
+    with pytest.raises(mc.ReliabilityWarning, match="too wide for the likelihood of Logistic"):
+        mc.Sampler(Growth(wide, x)).run(seed=1)
+    assert math.isfinite(mc.log_likelihood(Logistic(1, 0.6), wide, x, method="moments"))
+    assert math.isfinite(mc.log_likelihood(Logistic(7, 3), wide / 20, close))  # far from the data
