@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from mcframe.core import blas
+
 # Matrix products cost in proportion to the lags wanted. Past this many, an FFT is cheaper.
 MOST_DIRECT_LAGS = 512
 
@@ -37,6 +39,7 @@ def _by_blocks(series: np.ndarray, lags: int) -> np.ndarray:
     padded = np.zeros((chains, (draws // lags + 2) * lags))  # a row of zeros parts the chains
     padded[:, :draws] = series
     rows = padded.reshape(-1, lags)
-    pairs = np.hstack([rows.T @ rows, rows[:-1].T @ rows[1:]])
+    with blas.one_thread():
+        pairs = np.hstack([rows.T @ rows, rows[:-1].T @ rows[1:]])
     offsets = np.arange(lags)[:, np.newaxis]
     return pairs[offsets, offsets + offsets.T].sum(axis=0)  # lag k is the kth diagonal

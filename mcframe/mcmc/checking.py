@@ -15,7 +15,7 @@ from mcframe.core import arguments
 from mcframe.core.state import State
 from mcframe.mcmc import sampler
 from mcframe.mcmc.density import Density, Point
-from mcframe.mcmc.kernel import Kernel
+from mcframe.mcmc.kernel import Kernel, family
 from mcframe.mcmc.kernels.metropolis import MetropolisHastings
 from mcframe.mcmc.proposal import Proposal
 from mcframe.targets.target import Target
@@ -95,7 +95,8 @@ def check_kernel(
     if (target is None) != (exact is None):
         raise TypeError("Give both a target and exact draws from it, or neither.")
     if target is None:
-        discrete = getattr(getattr(kernel, "proposal", None), "discrete", False)
+        proposals = [getattr(part, "proposal", None) for part in family(kernel)]
+        discrete = any(getattr(proposal, "discrete", False) for proposal in proposals)
         target = exact = _Counts() if discrete else _Skewed()
 
     draws = _exact_draws(exact, chains, np.random.default_rng(seed))

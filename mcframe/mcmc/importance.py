@@ -13,11 +13,11 @@ from mcframe.core import arguments
 from mcframe.core.chunks import Runner, thread_count
 from mcframe.core.compiler import Program
 from mcframe.core.components import cleaned
-from mcframe.core.errors import warn
 from mcframe.core.mapping import mapped
 from mcframe.core.random import Stream, stream_key
 from mcframe.core.state import State
 from mcframe.mcmc.density import Density
+from mcframe.mcmc.nans import warn_of_nans
 from mcframe.mcmc.proposals.distributions import Distribution, as_distribution
 from mcframe.mcmc.proposals.pairing import missed_point, require_same_space
 from mcframe.targets.model import Model
@@ -106,12 +106,7 @@ def importance_sample(
     program = Program(_weigh, out, scratch, stream_key(seed), law, density, counters=3)
     with Runner(program, blocks, threads, progress) as runner:
         runner.run(range(blocks), 1)
-    if count := scratch.log.count.sum():
-        warn(
-            f"The target gave NaN at {count:,} draws, which got no weight; one was "
-            f"x = {scratch.log.first[scratch.log.count.argmax()]}. If such points are outside the "
-            "support, return -inf there. If not, the estimates are wrong."
-        )
+    warn_of_nans(density.target, scratch.log)
     return ImportanceSample(density.target, out.x[:draws], out.log_weight[:draws], seed)
 
 

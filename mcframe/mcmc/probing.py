@@ -28,7 +28,8 @@ def probe(target: Density, point: Point, scales: np.ndarray, probes: State) -> P
     Hooke and Jeeves (1961), "'Direct search' solution of numerical and statistical problems".
     """
     probes.far = probes.due = False
-    for i in range(len(scales) + 1):
+    i = 0
+    while i <= len(scales):  # never written out, since the target is compiled in
         shift = np.zeros(len(scales))
         if i == len(scales):
             shift[:] = point.x - probes.base
@@ -42,6 +43,7 @@ def probe(target: Density, point: Point, scales: np.ndarray, probes: State) -> P
             higher = _uphill(target, point, shift)
             probes.far |= higher.log_density - point.log_density > FAR**2 / 2
             point = higher
+        i += 1
     return point
 
 

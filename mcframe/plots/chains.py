@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from mcframe.analysis import estimate_chains
 from mcframe.core.mapping import mapped
 from mcframe.mcmc.trace import Trace, values_of
-from mcframe.plots.schemes import _axes
+from mcframe.plots.canvas import axes_or_new
 from mcframe.targets.target import Target
 
 MOST_CHAINS = 8  # more lines hide each other
@@ -18,7 +19,7 @@ MOST_CHAINS = 8  # more lines hide each other
 
 def running_acceptance(trace: Trace, ax: Any = None) -> Any:
     """Each chain's acceptance rate up to each draw."""
-    ax, rates = _axes(ax), trace.acceptances[:MOST_CHAINS]
+    ax, rates = axes_or_new(ax), trace.acceptances[:MOST_CHAINS]
     lengths = _lengths(rates.shape[1], 300)
     counts = np.maximum(np.cumsum(~np.isnan(rates), axis=1), 1)
     for chain, running in enumerate(np.nancumsum(rates, axis=1) / counts):
@@ -32,7 +33,7 @@ def running_mean(
     trace: Trace, f: Callable[[Any], float], exact: float | None = None, ax: Any = None
 ) -> Any:
     """The estimate of the mean of `f` as the chains grow, with a 95% band where it is reliable."""
-    ax, values = _axes(ax), values_of(f, trace.draws)
+    ax, values = axes_or_new(ax), values_of(f, trace.draws)
     if values.ndim != 2:
         raise ValueError("f must return one number, such as `lambda x: x[0]`.")
     lengths = _lengths(values.shape[1], 40)
@@ -49,7 +50,7 @@ def running_mean(
 
 def ladder(trace: Trace, ax: Any = None) -> Any:
     """Each chain's swap rate between neighbours, against the temperature of the colder one."""
-    ax = _axes(ax)
+    ax = axes_or_new(ax)
     for chain, found in enumerate(trace.ladders[:MOST_CHAINS]):
         label = f"chain {chain}: {found.round_trips:,} round trips"
         ax.plot(found.temperatures[:-1], found.swap_rates, "o-", label=label)
@@ -63,10 +64,8 @@ def draws_over_contours(trace: Trace, target: Target, ax: Any = None, most: int 
     chains, length, dim = trace.draws.shape
     if dim != 2 or target.discrete:
         raise ValueError("This needs a continuous target with dim = 2. Try az.plot_pair.")
-    ax, shown = (
-        _axes(ax),
-        trace.draws[:MOST_CHAINS, :: -(-length * min(chains, MOST_CHAINS) // most)],
-    )
+    stride = math.ceil(length * min(chains, MOST_CHAINS) / most)
+    ax, shown = axes_or_new(ax), trace.draws[:MOST_CHAINS, ::stride]
     low, high = shown.min(axis=(0, 1)), shown.max(axis=(0, 1))
     x, y = np.meshgrid(*np.linspace(low - (high - low) / 10, high + (high - low) / 10, 200).T)
     heights = mapped(target.log_density, np.column_stack([x.ravel(), y.ravel()])).reshape(x.shape)

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from mcframe.plots.canvas import axes_or_new
 from mcframe.sde.studies import MeanSquare, OrderStudy, StabilityRegion
 
 
 def convergence(study: OrderStudy, ax: Any = None, label: str | None = None) -> Any:
     """Errors against dt with their 95% intervals, and the fitted slope."""
-    ax, order, size = _axes(ax), study.order, abs(study.error.value)
+    ax, order, size = axes_or_new(ax), study.order, abs(study.error.value)
     slope = (
         f"slope {order.value:.2f} ± {max(order.stderr, 0.01):.2f}" if order.reliable else "no slope"
     )
@@ -31,7 +32,7 @@ def convergence(study: OrderStudy, ax: Any = None, label: str | None = None) -> 
 
 def stability_region(region: StabilityRegion, ax: Any = None) -> Any:
     """Where the scheme is mean-square stable, beside where the equation is."""
-    ax, axes = _axes(ax), (region.rate, region.variance)
+    ax, axes = axes_or_new(ax), (region.rate, region.variance)
     growth = np.where(np.isfinite(region.growth), region.growth, 2.0)
     ax.contourf(*axes, growth, levels=[-1, 1], colors="C0", alpha=0.35)
     ax.fill([], [], color="C0", alpha=0.35, label="the scheme is stable")
@@ -44,7 +45,7 @@ def stability_region(region: StabilityRegion, ax: Any = None) -> Any:
 
 def mean_square(study: MeanSquare, ax: Any = None, label: str | None = None) -> Any:
     """The mean square against time: with a 95% band where it is trusted, and dotted after."""
-    ax, value, trusted = _axes(ax), study.mean_square.value, study.trusted
+    ax, value, trusted = axes_or_new(ax), study.mean_square.value, study.trusted
     failed = f" ({study.failed[-1]:,} paths failed)" if study.failed[-1] else ""
     (line,) = ax.plot(study.t[trusted], value[trusted], label=f"{label or study.scheme}{failed}")
     low, high = study.mean_square[trusted].interval()
@@ -59,9 +60,3 @@ def mean_square(study: MeanSquare, ax: Any = None, label: str | None = None) -> 
         ax.set_ylim(bottom=ax.dataLim.minposy / 2)
     ax.legend()
     return ax
-
-
-def _axes(ax: Any) -> Any:
-    import matplotlib.pyplot as plt
-
-    return plt.subplots(layout="constrained")[1] if ax is None else ax

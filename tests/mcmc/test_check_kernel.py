@@ -57,7 +57,7 @@ NORMALS = np.random.default_rng(0).standard_normal((20_000, 2))
         mc.Langevin(),
         mc.Langevin(0.3, [[1, 0.5], [0.5, 2]]),
         mc.MetropolisHastings(mc.RandomWalk(1.5), mc.Barker()),
-        mc.IntegerWalk(2),
+        mc.Cycle([mc.MetropolisHastings(mc.IntegerWalk(2))]),
         mc.ScaleMixture(),
         mc.ScaleMixture(3, eps=0),
         mc.CrankNicolson(),

@@ -69,6 +69,16 @@ def test_heavy_tailed_weights_warn_and_a_missed_support_is_refused():
         mc.importance_sample(Gamma3(), stats.uniform(0, 8))
 
 
+def test_nan_gets_no_weight_and_a_warning():
+    class Careless(Gamma3):
+        def log_density(self, x):
+            return 2 * np.log(x[0]) - x[0]
+
+    with pytest.warns(mc.ReliabilityWarning, match=r"gave NaN.*first was x = \[-"):
+        sample = mc.importance_sample(Careless(), stats.cauchy(2, 2), seed=1)
+    assert_close(sample.normalising_constant(), 2, 0.01)
+
+
 def test_a_noisy_target():
     class NoisyNormal(mc.NoisyTarget):
         dim = 1

@@ -10,6 +10,7 @@ from scipy import stats
 
 import mcframe as mc
 from mcframe import plots
+from mcframe.mcmc.kernels.tempering import trips
 
 TUNED = mc.MetropolisHastings(mc.RandomWalk())
 BOTH = [mc.ParallelTempering, mc.SimulatedTempering]
@@ -44,7 +45,8 @@ def right_weight(trace):
     "target", [Distant(2), Distant(2, width=0.4), Distant(2, nu=3.0), Distant(2, bound=26.0)]
 )
 def test_distant_modes_get_their_weights_with_no_settings(tempering, target):
-    trace = mc.Sampler(target, tempering(TUNED)).run(200_000, init=[0, 0], seed=1)
+    draws = 200_000 if target.nu else 40_000  # heavy tails allow little heat
+    trace = mc.Sampler(target, tempering(TUNED)).run(draws, init=[0, 0], seed=1)
     assert_near(right_weight(trace), 0.7, stderr_below=0.015)
     for ladder in trace.ladders:
         assert ladder.round_trips > 1000
@@ -76,8 +78,26 @@ def test_a_short_warmup_ends_and_moves(tempering, warmup):
 
 
 def test_a_ladder_that_is_never_crossed_is_flagged():
-    with pytest.warns(mc.ReliabilityWarning, match="less than one trip"):
+    with pytest.warns(mc.ReliabilityWarning, match="from only 4 trips"):
         mc.Sampler(Distant(2), mc.SimulatedTempering(TUNED)).run(warmup=20, init=[0, 0], seed=1)
+
+
+@pytest.mark.parametrize(
+    ("width", "message"), [(0.5, "half as wide as the others"), (2.0, "can't be trusted")]
+)
+def test_unequal_modes_in_ten_dimensions_are_flagged(width, message):
+    sampler = mc.Sampler(Distant(10, width), mc.ParallelTempering(TUNED))
+    with pytest.warns(mc.ReliabilityWarning) as caught:
+        sampler.run(3000, chains=2, init=np.zeros(10), seed=1)
+    assert any(message in str(warning.message) for warning in caught)
+
+
+def test_effective_trips_discount_a_point_that_stays_cold():
+    counts, replica = trips.new_trips(dim=1), mc.State(cold_draws=0)
+    for length in (1, 1, 1, 97):
+        for i in range(length):
+            trips.count_draw(counts, replica, returned=i == 0)
+    assert trips.statistics(counts) == {"round_trips": 4, "effective_trips": 1, "trips_needed": 8}
 
 
 class Well(mc.Target):

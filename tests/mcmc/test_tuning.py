@@ -181,11 +181,8 @@ class NoisyNormal(mc.NoisyTarget):
         return -np.sum((x / self.sd) ** 2) / 2 + self.noise * rng.standard_normal()
 
 
-ZEROS = pytest.mark.xfail(reason="MetropolisHastings tunes on a fresh estimate even if it is zero")
-
-
 @pytest.mark.parametrize("sd", [1e-4, 1.0, 1e4])
-@pytest.mark.parametrize(("noise", "zeros"), [(1.8, 0.0), pytest.param(0.0, 0.5, marks=ZEROS)])
+@pytest.mark.parametrize(("noise", "zeros"), [(1.8, 0.0), (0.0, 0.5)])
 def test_the_step_does_not_collapse_where_noise_keeps_acceptance_below_the_goal(sd, noise, zeros):
     trace = run(NoisyNormal(sd, noise, zeros), mc.RandomWalk(), 1, chains=64, init=[sd, sd])
     tuning = trace.tuning.proposal

@@ -14,11 +14,11 @@ from mcframe.core.state import State
 from mcframe.mcmc.density import Density, Point, tempered_sum
 from mcframe.mcmc.kernel import Kernel, family, require_kernel, step
 from mcframe.mcmc.kernels.gibbs import ExactConditional
-from mcframe.mcmc.kernels.tempering import spacing
+from mcframe.mcmc.kernels.tempering import spacing, trips
 from mcframe.mcmc.kernels.tempering.ladder import LadderState
 from mcframe.mcmc.kernels.tempering.tails import least_beta
 
-HOTTEST = 1000.0  # it flattens the barrier between normal modes 100 standard deviations apart
+HOTTEST = 1000.0  # it flattens the barrier between normal modes 200 standard deviations apart
 # Fractions of the warm-up. Rounds of doubling length place the levels, one more tunes their
 # kernels, and the rest measures the finished ladder.
 FIRST_ROUND, PLACE_UNTIL, TUNE_UNTIL = 0.4 / 16, 0.4, 0.7
@@ -85,7 +85,7 @@ class Tempering(Kernel):
             {"gradient": np.zeros(len(x)), "gradient_beta": 1.0} if self.uses_gradient else {}
         )
         # `heading` is 1 from the coldest level until the hottest, and -1 on the way back.
-        replica = State(x=x, reference=0.0, energy=math.nan, heading=0, **gradient)
+        replica = State(x=x, reference=0.0, energy=math.nan, heading=0, cold_draws=0, **gradient)
         return LadderState(
             count=count,
             betas=np.append(betas, np.zeros(room - count)),
@@ -98,7 +98,7 @@ class Tempering(Kernel):
             round_end=FIRST_ROUND if self.temperatures is None else TUNE_UNTIL,
             gaps=State(tried=0, accepted=0.0, barred=0, log_sum=-math.inf).repeat(room),
             sweeps=0,
-            round_trips=0,
+            trips=trips.new_trips(len(x)),
             **({"evidence_term": 0.0} if target.has_parts else {}),
             **self.own_state(target, x, room),
         )
@@ -121,14 +121,7 @@ class Tempering(Kernel):
         return spacing.first_betas(len(x), least, has_prior)
 
     def warnings(self, stats: dict[str, np.ndarray]) -> list[str]:
-        trips, messages = stats["round_trips"], super().warnings(stats)
-        if trips.shape[1] >= 100 and trips.max(axis=1).sum() < len(trips):
-            messages.append(
-                "The chains made less than one trip each to the hottest temperature and back, so "
-                "the weights of distant modes can't be trusted. Take more draws and a longer "
-                "warm-up; if trace.ladders shows a swap rate near 0, add temperatures there."
-            )
-        return messages
+        return super().warnings(stats) + trips.warnings(stats)
 
     def in_round(self, target: Density, state: State) -> Density:
         """The target for the levels' kernels, to which each round is a whole warm-up."""
@@ -144,7 +137,6 @@ class Tempering(Kernel):
         for gap in range(first, stop, 2):
             _try_swap(gap, state, rng)
         state.parity = 1 - state.parity
-        _count_trips(state)
 
     def enter(self, target: Density, point: Point, state: State) -> None:
         """Make the chain's point, which another kernel may have moved, the cold replica."""
@@ -183,10 +175,11 @@ class Tempering(Kernel):
                 state.round_end = TUNE_UNTIL if progress < TUNE_UNTIL else 1.0
             gaps = state.gaps
             gaps.tried, gaps.accepted, gaps.barred, gaps.log_sum = 0, 0.0, 0, -math.inf
-            state.sweeps = state.round_trips = 0
+            state.sweeps = 0
+            trips.restart(state)
 
     def statistics(self, state: State) -> dict[str, Any]:
-        found = {**self.kernel.statistics(state.kernels[0]), "round_trips": state.round_trips}
+        found = {**self.kernel.statistics(state.kernels[0]), **trips.statistics(state.trips)}
         if hasattr(state, "evidence_term"):
             found["evidence_term"] = state.evidence_term
         return found
@@ -242,15 +235,6 @@ def _try_swap(i: int, state: State, rng: Any) -> None:
     gap.tried += 1
     gap.accepted += accepted
     gap.barred += rise == -math.inf
-
-
-def _count_trips(state: State) -> None:
-    coldest, hottest = (
-        state.replicas[state.holders[0]],
-        state.replicas[state.holders[state.count - 1]],
-    )
-    state.round_trips += coldest.heading == -1
-    coldest.heading, hottest.heading = 1, -abs(hottest.heading)
 
 
 def _rearrange(state: State) -> None:

@@ -40,7 +40,7 @@ class Ladder:
             return cls(
                 1 / state.betas[:count],
                 (state.gaps.accepted / state.gaps.tried)[: count - 1],
-                int(state.round_trips),
+                int(state.trips.completed),
                 visits / visits.sum(),
                 state.log_weights[:count].copy() if simulated else None,
             )

@@ -10,6 +10,7 @@ import numpy as np
 
 from mcframe.core.state import State
 from mcframe.mcmc.density import Density, Point
+from mcframe.mcmc.kernels.tempering import trips
 from mcframe.mcmc.kernels.tempering.base import Tempering, add_stepping_stones
 
 
@@ -47,6 +48,10 @@ class ParallelTempering(Tempering):
         elif not moves:
             gap = rng.integers(state.count - 1)
             self.swap(view, gap, gap + 1, state, rng)
+        coldest = state.replicas[state.holders[0]]
+        hottest = state.replicas[state.holders[state.count - 1]]
+        trips.count_draw(state.trips, coldest, returned=coldest.heading == -1)
+        coldest.heading, hottest.heading = 1, -abs(hottest.heading)
         if target.has_parts:
             state.evidence_term = add_stepping_stones(state)
         return self.leave(target, state)

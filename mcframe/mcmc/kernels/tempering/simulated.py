@@ -12,6 +12,7 @@ from mcframe.core.arguments import finite_array
 from mcframe.core.compiler import in_interpreter
 from mcframe.core.state import State
 from mcframe.mcmc.density import Density, Point
+from mcframe.mcmc.kernels.tempering import trips
 from mcframe.mcmc.kernels.tempering.base import Tempering, add_stepping_stones
 
 FEWEST_SWEEPS = 30  # weights from fewer could hold a chain at a hot level for ever
@@ -102,7 +103,7 @@ class SimulatedTempering(Tempering):
             self.swap(view, state.parity, state.count - 1, state, rng)
             add_stepping_stones(state)
         at_top = state.visits[state.count - 1] - visits_before
-        state.round_trips += at_top > 0
+        trips.count_draw(state.trips, state.replicas[state.holders[0]], returned=at_top > 0)
         if target.has_parts:
             state.evidence_term = at_top / self._visits_per_cold_draw
         return self.leave(target, state)
