@@ -100,6 +100,25 @@ def test_a_stiff_system_with_components_of_very_different_sizes():
     np.testing.assert_allclose(got, [0.7158271, 9.185535e-6, 0.2841637], rtol=3e-3)
 
 
+def test_paths_in_lanes_take_the_same_roots_as_paths_alone():
+    # Some of these roots are found by the quick step, some only by the slow one, and some vanish.
+    starts, dw = np.linspace(-1, 4, 100), np.random.default_rng(1).normal(size=(100, 1))
+    simulator = mc.Simulator(Polynomial(1, -1), mc.ThetaEuler(1.0), dt=0.3)
+    with pytest.warns(mc.ReliabilityWarning, match="failed"):
+        got = simulator.run(mc.PerPath(starts), 0.3, increments=dw).x[:, -1]
+    with np.errstate(invalid="ignore"):
+        roots = (np.sqrt(0.49 + 1.2 * (starts + dw[:, 0])) - 0.7) / 0.6
+    np.testing.assert_allclose(got, roots, rtol=1e-9, atol=1e-12)
+
+
+def test_a_subclass_with_its_own_step_does_not_inherit_the_quick_one():
+    class Still(mc.ThetaEuler):
+        def step(self, sde, t, x, dt, dw):
+            return x
+
+    assert np.all(mc.Simulator(Polynomial(1), Still(), dt=0.1).run(2, 1, paths=64).x == 2)
+
+
 @pytest.mark.parametrize("theta", [-0.1, 1.5, float("nan")])
 def test_theta_is_a_fraction(theta):
     with pytest.raises(ValueError, match="theta must"):

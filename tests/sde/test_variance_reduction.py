@@ -129,6 +129,35 @@ def test_a_learned_control_serves_a_functional_that_stops():
     assert_agrees(found, 2 * stats.norm.sf(5.7), 0.005)
 
 
+def test_a_learned_control_covers_a_continuum_of_directions():
+    found = BROWNIAN.estimate(lambda x: x @ x > 40, np.zeros(3), 1, control="auto", seed=1)
+    assert_agrees(found, stats.chi2.sf(40, 3), 0.03)
+
+
+def test_a_learned_control_serves_either_exit_at_any_time_of_a_long_run():
+    dt, steps, barrier = 0.1, 300, 4.3
+    edges = np.linspace(-barrier, barrier, 402)
+    middles = (edges[1:] + edges[:-1]) / 2
+    step = stats.norm((1 - dt) * middles[:, None], math.sqrt(dt))
+    moves = step.pdf(middles) * (edges[1] - edges[0])
+    exits, exact = (step.cdf(-barrier) + step.sf(barrier))[:, 0], 0 * middles
+    for _ in range(steps):
+        exact = exits + moves @ exact
+    leaving = mc.Hits(lower=-barrier, upper=barrier, continuous=False)
+    simulator = mc.Simulator(mc.OrnsteinUhlenbeck(), dt=dt)
+    found = simulator.estimate(leaving, 0, steps * dt, control="auto", paths=30_000, seed=1)
+    assert_agrees(found, exact[200], 0.02)
+
+
+def test_a_control_that_has_lost_the_event_is_not_used():
+    peak = mc.Payoff(lambda x, top: top > 4.3, mc.Maximum(abs, continuous=False))
+    simulator = mc.Simulator(mc.OrnsteinUhlenbeck(), dt=0.05)
+    with pytest.warns(mc.ReliabilityWarning) as caught:
+        found = simulator.estimate(peak, 0, 30, control="auto", paths=5000, seed=0)
+    assert "use Hits" in str(caught[0].message)
+    assert found.interval()[1] > 6.8e-7  # by the chain's operator
+
+
 def test_antithetic_pairs_have_the_variance_of_the_even_part():
     found = BROWNIAN.estimate(np.exp, 0, 0.25, antithetic=True, seed=1)
     assert_agrees(found, math.exp(0.125), 0.001)

@@ -34,7 +34,7 @@ def thinned(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def regrouped(noise: np.ndarray, groups: list[np.ndarray]) -> list[np.ndarray]:
     """Join groups that are alike, and split those that are not one, the most spread first."""
     groups = _joined(noise, groups)
-    for _ in range(MOST_ROUTES - len(groups)):
+    for _ in range(MOST_ROUTES - 1 - len(groups)):
         splits = [_split(noise, weights) for weights in groups]
         widest = max(range(len(groups)), key=lambda k: splits[k][0])
         if splits[widest][0] < 1.15:

@@ -17,22 +17,64 @@ from mcframe.sde.noise import Place
 from mcframe.sde.recorders import Recorder, Span
 from mcframe.sde.runs import Run
 
+STRETCHES = 16  # of equal length, but for those near the end
+
 
 class Pilot(NamedTuple):
-    """The paths on which f is not 0. Arrays are by path, and then by stretch between knots."""
+    """The paths on which f is not 0. Arrays are by path, and then by the run's stops."""
 
-    x: np.ndarray  # at the start of the stretch
-    dw: np.ndarray  # the shifted increment over it
-    dt: np.ndarray  # how much of it the path ran for
+    x: np.ndarray
+    w: np.ndarray  # the sum of the shifted increments
+    clock: np.ndarray  # how long the path has run for
     size: np.ndarray  # of f
     ratio: np.ndarray  # the likelihood ratio
-    membership: np.ndarray  # by path and route: the chance that it followed that one
+    log_odds: np.ndarray  # by path and route, that it followed that one
+    marks: np.ndarray  # for each stretch between knots, the stops that cut it into parts
     scale: float  # of the noise
 
     @classmethod
     def joined(cls, pilots: list[Pilot]) -> Pilot:
-        *arrays, scales = zip(*pilots, strict=True)
-        return cls._make([*map(np.concatenate, arrays), scales[0]])
+        *arrays, marks, scales = zip(*pilots, strict=True)
+        return cls._make([*map(np.concatenate, arrays), marks[0], scales[0]])
+
+    @property
+    def is_long(self) -> bool:
+        """Whether the stretches are cut into parts, because the paths soon forget their state."""
+        return self.marks.shape[1] > 2
+
+    @property
+    def memory(self) -> float:
+        """The time in which the state loses its correlation, measured over parts of stretches."""
+        starts, ends = self.marks[2:10, :-1].ravel(), self.marks[2:10, 1:].ravel()
+        dt = self.clock[:, ends] - self.clock[:, starts]
+        if not dt.any():
+            return math.inf
+        running = (dt > 0)[..., None]
+        a, b = (running * self.x[:, stops] for stops in (starts, ends))
+        a, b = (running * (x - x.sum(axis=0) / np.maximum(running.sum(axis=0), 1)) for x in (a, b))
+        aa, ab, bb = (np.sum(product, axis=(0, 1)) for product in (a * a, a * b, b * b))
+        varies = aa > 1e-18 * np.sum(self.x[:, starts] ** 2, axis=(0, 1))
+        least = np.min(ab[varies] / np.sqrt(aa * bb)[varies], initial=1.0)
+        return math.inf if least >= 1 else -dt.max() / math.log(max(least, 0.01))
+
+    def noise(self) -> np.ndarray:
+        """A row of increments for each path, which are standard normal before the weighting."""
+        knots = np.append(0, self.marks[:, -1])
+        dw, dt = (np.diff(array[:, knots], axis=1) for array in (self.w, self.clock))
+        return (dw / (self.scale * np.sqrt(dt.max(axis=0) + 1e-300)[:, None])).reshape(len(dw), -1)
+
+    def exits(self) -> np.ndarray:
+        """For each path, the direction from the usual states to the one that it stopped in."""
+        usual = self.x[:, 1:][np.diff(self.clock) > 0] if self.clock.any() else self.x[:, 0]
+        away = (self.x[:, -1] - usual.mean(axis=0)) / (usual.std(axis=0) + 1e-100)
+        return away / (np.linalg.norm(away, axis=1, keepdims=True) + 1e-100)
+
+    def parts(self, kept: np.ndarray) -> list[np.ndarray]:
+        """x at the start, dw and dt, by stretch and then by the parts of the kept paths."""
+        starts, ends = self.marks[:, :-1], self.marks[:, 1:]
+        x, w, clock = (np.swapaxes(array[kept], 0, 1) for array in (self.x, self.w, self.clock))
+        arrays = x[starts], w[ends] - w[starts], clock[ends] - clock[starts]
+        return [array.reshape(len(array), -1, *array.shape[3:]) for array in arrays]
 
 
 @attrs.frozen(eq=False)
@@ -76,11 +118,11 @@ class _Surveying(Recorder):
             end.log_ratios = block.control.log_ratios[:, lane]
 
 
-def fly(run: Run, routes: list[Route], scale: float) -> Pilot:
-    """Follow the routes, with the noise scaled. The run's stops are the knots."""
-    knots, dim, shape = run.grid.stops, run.x.size, run.job.sde.noise_shape(run.x)
-    control = _Surveyed.of(knots, routes, run.x, shape)
-    entries = len(knots), 1 + dim + math.prod(shape)
+def fly(run: Run, marks: np.ndarray, routes: list[Route], scale: float) -> Pilot:
+    """Follow the routes, with the noise scaled."""
+    dim, shape = run.x.size, run.job.sde.noise_shape(run.x)
+    control = _Surveyed.of(knots_of(run, marks), routes, run.x, shape, marks.shape[1] > 2)
+    entries = len(run.grid.stops), 1 + dim + math.prod(shape)
     mend = "Give the control as a function u(t, x)."
     require_memory(40 * run.paths * math.prod(entries), "Learning a control", mend)
     ends = State(size=0.0, ratio=0.0, log_ratios=np.zeros(MOST_ROUTES)).empty_batch(run.paths)
@@ -90,13 +132,31 @@ def fly(run: Run, routes: list[Route], scale: float) -> Pilot:
     weight = ends.size * ends.ratio
     hit = (failed_at == math.inf) & (weight > 0) & (weight < math.inf)
     table, logs = table[hit], ends.log_ratios[hit, : max(len(routes), 1)]
-    odds = np.exp(logs - logs.max(axis=1, keepdims=True)) * ([r.share for r in routes] or 1)
     return Pilot(
-        x=table[:, :-1, 1 : 1 + dim],
-        dw=np.diff(table[..., 1 + dim :], axis=1),
-        dt=np.diff(table[..., 0], axis=1),
+        x=table[..., 1 : 1 + dim],
+        w=table[..., 1 + dim :],
+        clock=table[..., 0],
         size=ends.size[hit],
         ratio=ends.ratio[hit],
-        membership=odds / odds.sum(axis=1, keepdims=True),
+        log_odds=logs + np.log([route.share for route in routes] or 1),
+        marks=marks,
         scale=scale,
     )
+
+
+def cut(run: Run, parts: int) -> tuple[Run, np.ndarray]:
+    """A run that stops after each part of each stretch, and a Pilot's marks for it.
+
+    The knots are whole steps, which crowd towards the end, where a good control changes fastest.
+    """
+    left = [steps := run.grid.length]
+    while left[-1]:
+        left.append(left[-1] - max(min(steps // STRETCHES, left[-1] // 3), 1))
+    knots = steps - np.array(left)
+    cuts = np.linspace(knots[:-1], knots[1:], parts + 1).T.round().astype(int)
+    stops = np.unique(cuts)
+    return run.through_steps(stops), np.searchsorted(stops, cuts)
+
+
+def knots_of(run: Run, marks: np.ndarray) -> np.ndarray:
+    return run.grid.stops[np.append(0, marks[:, -1])]

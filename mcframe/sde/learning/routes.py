@@ -20,10 +20,11 @@ from mcframe.sde.control import is_running, log_ratio
 from mcframe.sde.loop import Job
 from mcframe.sde.noise import Place
 
-MOST_ROUTES = 8
+MOST_ROUTES = 9  # one for each way of reaching the event, and one for all of them together
 MOST_GAINS = 256  # entries in the matrix of linear feedback; a larger one is left out
 UNSTEERED = 0.02  # the share of paths that follow no route, which bounds the weights
 GENTLE = 0.1  # the share that follow theirs at half strength, in case it pushes too hard
+NODES = (-3.0, -2.0, -1.0, 0.0, 1.0, 2.0, 3.0, 4.5, 6.0, 8.0, 11.0, 15.0, 20.0)  # values of η
 
 
 def hazard_slope(eta: Any) -> Any:
@@ -35,15 +36,27 @@ def hazard(eta: Any) -> Any:
     return (eta + np.sqrt(eta * eta + 4 * hazard_slope(eta))) / 2
 
 
+def tents(eta: Any) -> list[Any]:
+    """A function for each inner node, which is 1 there, 0 at the others, and linear between."""
+    return [
+        np.maximum(np.minimum((eta - a) * (1 / (b - a)), (c - eta) * (1 / (c - b))), 0.0)
+        for a, b, c in zip(NODES, NODES[1:], NODES[2:], strict=False)
+    ]
+
+
 class Route(NamedTuple):
-    """θ = push · hazard(offset + slope · y) + gain · y, where y = x - centre. Rows are knots."""
+    """θ = push (hazard(η) + bends · tents(η)) + gain · y. Rows are knots.
+
+    Here y = x - centre and η = offset + slope · y. `gain` and `bends` may be None.
+    """
 
     share: float
     centre: np.ndarray
     push: np.ndarray
     offset: np.ndarray
     slope: np.ndarray
-    gain: np.ndarray
+    gain: Any
+    bends: Any
 
 
 @attrs.frozen(eq=False)
@@ -53,20 +66,20 @@ class Routes:
     knots: np.ndarray  # times, between which the coefficients are linear
     count: int
     shares: np.ndarray
-    tables: tuple[np.ndarray, ...]  # by route and knot, for each of a Route's arrays
+    tables: tuple[Any, ...]  # by route and knot, for each of a Route's arrays
 
     @classmethod
-    def of(cls, knots: np.ndarray, routes: list[Route], x: Any, noise_shape: Any) -> Routes:
+    def of(cls, knots: np.ndarray, routes: list[Route], x: Any, noise: Any, long: bool) -> Routes:
         """The last knot is the end of the run, where a route keeps its last row."""
-        shapes = [x.shape, noise_shape, (), x.shape]
-        if x.size * math.prod(noise_shape) <= MOST_GAINS:
-            shapes.append(noise_shape + x.shape)
-        shares = np.zeros(MOST_ROUTES)
-        tables = tuple(np.zeros((MOST_ROUTES, len(knots), *shape)) for shape in shapes)
+        gain = noise + x.shape if x.size * math.prod(noise) <= MOST_GAINS else None
+        shapes = x.shape, noise, (), x.shape, gain, (len(NODES) - 2,) if long else None
+        shares, size = np.zeros(MOST_ROUTES), (MOST_ROUTES, len(knots))
+        tables = tuple(None if shape is None else np.zeros(size + shape) for shape in shapes)
         for k, route in enumerate(routes):
             shares[k] = route.share * (1 - UNSTEERED)
-            for table, rows in zip(tables, route[1:], strict=False):
-                table[k] = np.concatenate([rows, rows[-1:]]).reshape(table[k].shape)
+            for table, rows in zip(tables, route[1:], strict=True):
+                if table is not None:
+                    table[k] = np.concatenate([rows, rows[-1:]]).reshape(table[k].shape)
         return cls(knots, len(routes), shares, tables)
 
     def new_state(self, shape: tuple[int, ...], lanes: int) -> State:
@@ -91,15 +104,19 @@ class Routes:
         along = (at.t - self.knots[knot]) / (self.knots[knot + 1] - self.knots[knot])
         state.shift = 0.0
         for k in range(self.count):
-            centre, push, offset, slope, *gain = [
-                (1 - along) * table[k, knot] + along * table[k, knot + 1] for table in self.tables
+            centre, push, offset, slope, gain, bends = [
+                None if rows is None else (1 - along) * rows[k, knot] + along * rows[k, knot + 1]
+                for rows in self.tables
             ]
             thetas = state.thetas[k].T
             for lane in range(at.paths):
                 y = block.x.T[lane] - centre
-                theta = push * hazard(offset + np.sum(slope * y))
-                if gain:
-                    theta = theta + (gain[0] @ y if np.ndim(y) else gain[0] * y)
+                size = hazard(eta := offset + np.sum(slope * y))
+                if bends is not None:
+                    size += sum([bends[j] * tent for j, tent in enumerate(tents(eta))])
+                theta = push * size
+                if gain is not None:
+                    theta = theta + (gain @ y if np.ndim(y) else gain * y)
                 thetas[lane] = theta = np.where(is_running(job, block, lane), theta, 0.0)
                 strength = np.where(state.route[lane] == k, state.strength[lane], 0.0)
                 state.shift.T[lane] += theta * (strength * at.dt)
