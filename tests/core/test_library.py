@@ -71,6 +71,14 @@ TABLES = {
         np.split(T, 2)[1]; np.split(X, [1, -1], axis=1)[1]
         np.flatnonzero(A > 0); x[:1].item(); A.item(4); A.item(1, 2); np.array(x.tolist())
     """,
+    "grids": """
+        np.pad(x, 1); np.pad(k, (2, 0), constant_values=(7.5, 8)); np.pad(A, 1, "wrap")
+        np.pad(A, ((1, 2), (0, 1)), constant_values=((1, 2), (3, 4))); np.pad(x[:1], 2, "reflect")
+        np.pad(x, (k[0], 8), mode="edge"); np.pad(x, 8, "reflect"); np.pad(x, 8, "symmetric")
+        np.gradient(x, y[0]); np.gradient(k); np.gradient(x[:2]); np.r_[0, x, k, [1, 2]]
+        np.r_[k[0], k]; np.r_[A, X]; np.select([x < 0, x < 1], [y, 2], -1)
+        np.select([x[0] < 9, x[1] < 9], [1, 2])
+    """,
     "products": """
         x @ y; k @ k; (x > 0) @ (y > 0); X @ x; X[:, 0] @ X; X.T @ X[:, 1]; X[1:, 1:] @ x[1:]
         A @ S; X @ A; A @ X.T; X.T @ X; k @ A; A[:, :0] @ x[:0]; X @ A[:, :2]; np.dot(2, x)
@@ -235,6 +243,9 @@ def test_a_failed_factorisation_gives_nan(n):
         "np.linalg.inv(T)",
         "np.take(x, k, mode='wrap')",
         "max(x, key=abs)",
+        "np.r_[0:3]",
+        "np.r_['c', x]",
+        "np.pad(x, 1, 'mean')",
     ],
 )
 def test_an_argument_is_never_ignored(expression):

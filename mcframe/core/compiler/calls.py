@@ -29,6 +29,7 @@ from mcframe.core.compiler.values import (
     Partial,
     constant_key,
     is_constant,
+    is_pandas,
 )
 from mcframe.core.state import State
 
@@ -111,6 +112,10 @@ def _held_attribute(owner: Held, name: str) -> Any:
         raise ForeignRandomness(builder().location)
     if name in owner.changes:
         return owner.changes[name]
+    if is_pandas(owner) and name in ("values", "to_numpy"):
+        if name == "values":
+            return builder().inputs.attribute(owner.slot, name)
+        return functools.partial(_to_numpy, owner)
     member = inspect.getattr_static(cls, name, None)
     if type(member) is property:
         return _member(owner, name)
@@ -119,6 +124,11 @@ def _held_attribute(owner: Held, name: str) -> Any:
     # A class's own integer, such as `dim = 2`, is code; an instance's is data.
     fixed = type(member) is int and name not in getattr(owner.value, "__dict__", ())
     return builder().inputs.attribute(owner.slot, name, fixed)
+
+
+def _to_numpy(table: Held, dtype: Any = None) -> Any:
+    key = "to_numpy", constant_key(dtype)
+    return builder().inputs.read(table.slot, key, lambda value: value.to_numpy(dtype))
 
 
 def _is_computed(value: Any, name: str, member: Any) -> bool:
@@ -352,6 +362,13 @@ def _bound(
     cells = tuple(CellType() for _ in code.co_freevars)
     shell: Callable[..., Any] = FunctionType(code, {}, None, tuple(defaults), cells)
     shell.__kwdefaults__ = dict(keyword_defaults)
-    arguments = inspect.signature(shell).bind(*args, **kwargs)
+    try:
+        arguments = inspect.signature(shell).bind(*args, **kwargs)
+    except TypeError as error:
+        names = ", ".join(code.co_varnames[: code.co_argcount])
+        given = len(args) + len(kwargs)
+        raise TypeError(
+            f"{code.co_qualname}({names}) is called with {given} arguments: {error}"
+        ) from None
     arguments.apply_defaults()
     return dict(arguments.arguments)

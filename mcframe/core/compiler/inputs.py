@@ -120,13 +120,14 @@ class Inputs:
         self._lifted: dict[Any, Any] = {}
         self._facts: dict[Any, Any] = {}
         self._fixed_lengths = {0, 1}
+        self._has_fixed_state = False
         self._lengths: list[tuple[Getter, Scalar]] = []
 
     def arguments(self) -> list[Any]:
         # States come first, since they decide which lengths are fixed.
         args = self.values[0]
         order = sorted(range(len(args)), key=lambda i: not isinstance(args[i], State))
-        lifted = {i: self._item(0, i) for i in order}
+        lifted = {i: self.item(0, i) for i in order}
         return [lifted[i] for i in range(len(args))]
 
     def read(self, parent: int, key: Any, getter: Callable[[Any], Any], fixed: bool = False) -> Any:
@@ -174,6 +175,8 @@ class Inputs:
     def length(self, getter: Getter, scalar: Scalar | None = None) -> Any:
         """The length of an axis: a constant if a state has it, and else one scalar per value."""
         fixed, earlier = frozenset(self._fixed_lengths), [get for get, _ in self._lengths]
+        if self._has_fixed_state and builder().handler:  # in a user's method
+            fixed |= set(range(scalars.UNROLLED + 1))  # an inner loop would stop lanes vectorising
 
         def pattern(values: list[Any]) -> tuple[str, int]:
             length = getter(values)
@@ -194,7 +197,7 @@ class Inputs:
     def _integer(self, getter: Getter) -> Scalar:
         return self.word(getter, Scalar(int, True, lambda values: (getter(values),) * 2))
 
-    def _item(self, parent: int, key: Any) -> Any:
+    def item(self, parent: int, key: Any) -> Any:
         return self.read(parent, ("item", key), operator.itemgetter(key))
 
     def _lift(self, slot: int) -> Any:
@@ -218,7 +221,7 @@ class Inputs:
         if _is_sequence(value):
             return self._sequence(slot, kind[1])
         if type(value) is dict:
-            return {key: self._item(slot, key) for key in value}
+            return {key: self.item(slot, key) for key in value}
         if isinstance(value, MethodType):
             return Partial(self.attribute(slot, "__func__"), (self.attribute(slot, "__self__"),))
         if type(value) is functools.partial:
@@ -232,7 +235,7 @@ class Inputs:
         if length == "numbers":
             array = self.read(slot, "array", np.array)
             return Items(array.shape[0], array.row)
-        items = [self._item(slot, i) for i in range(length)]
+        items = [self.item(slot, i) for i in range(length)]
         if isinstance(value, list):
             return List.frozen(items)
         return tuple.__new__(type(value), items)
@@ -263,6 +266,7 @@ class Inputs:
     def _state(self, slot: int) -> State:
         """A state's arrays are the only memory of the caller's that a program may write."""
         state = self.values[slot]
+        self._has_fixed_state |= isinstance(state, FixedState)
         leaves = self.record(slot, State.leaves, checked=False)
         lifted = (
             self._array(self.record(leaves, operator.itemgetter(i), False), state, free_axes)

@@ -115,7 +115,7 @@ class _Lowering:
         code.position_at_end(body)
         self.statements(loop.body)
         index.add_incoming(code.add(index, WORD(1), flags=["nsw"]), code.block)
-        # Short loops are already written out. Doing so to long ones costs seconds and gains nothing.
+        # Short loops are already written out. For long ones that costs seconds and gains nothing.
         # Only a sum of unknown length gains from several vectors at a time.
         interleaved = isinstance(loop.count, Scalar) and self.running_sums(loop)
         hint = "runtime.disable" if interleaved else "disable"

@@ -21,6 +21,7 @@ from mcframe.core.compiler.values import (
     OneShot,
     constant_key,
     is_constant,
+    is_pandas,
     items_of,
 )
 from mcframe.core.state import State
@@ -80,7 +81,8 @@ def _has_own_operators(value: Any) -> bool:
 
 
 def _not_compiled(symbol: str, a: Any, b: Any) -> Unsupported:
-    return Unsupported(f"{symbol} between {kind_name(a)} and {kind_name(b)} is not compiled")
+    mend = "; use its .to_numpy()" if is_pandas(a) or is_pandas(b) else ""
+    return Unsupported(f"{symbol} between {kind_name(a)} and {kind_name(b)} is not compiled{mend}")
 
 
 def _on_numbers(symbol: str, a: Any, b: Any) -> Any:
@@ -189,9 +191,24 @@ def get_item(container: Any, key: Any) -> Any:
             return merge.chosen(arrays.checked_index(key, len(container)), container)
     if isinstance(container, dict):
         return container[constant_key(key)]
+    if is_pandas(container):
+        return _labelled(container, key)
+    if container is np.r_:
+        pieces = key if isinstance(key, tuple) else (key,)
+        return implementation_of(np.concatenate)([(p,) if is_number(p) else p for p in pieces])
     if not isinstance(container, Array | State | tuple | str):
         raise Unsupported(f"indexing {kind_name(container)} is not compiled")
     return container[key]
+
+
+def _labelled(table: Held, key: Any) -> Any:
+    """What a name, or a list of names, picks from a Series or a DataFrame."""
+    names = tuple(items_of(key)) if isinstance(key, List) else (key,)
+    if not all(isinstance(name, str) for name in names):
+        raise Unsupported(f"indexing {kind_name(table)} compiles with names; use its .to_numpy()")
+    if isinstance(key, str):
+        return ir.builder().inputs.item(table.slot, key)
+    return ir.builder().inputs.read(table.slot, ("items", names), lambda value: value[list(names)])
 
 
 def set_item(container: Any, key: Any, value: Any) -> None:

@@ -159,6 +159,11 @@ def is_constant(value: Any) -> bool:
     return value is None or value is ... or isinstance(value, _CONSTANTS)
 
 
+def is_pandas(value: Any) -> bool:
+    """Whether a staged value is a Series or a DataFrame, whose columns can be read as data."""
+    return isinstance(value, Held) and hasattr(type(value.value), "iloc")
+
+
 def may_hold_closure(value: Any) -> bool:
     if isinstance(value, tuple):
         return any(map(may_hold_closure, value))

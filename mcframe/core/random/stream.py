@@ -26,6 +26,8 @@ class Stream(State):
     seeded from the stream.
     """
 
+    waits: np.ndarray  # exponentials, drawn ahead
+
     @classmethod
     def unseeded(cls, buffered: int = 128) -> Stream:
         buffers = {"normals": np.zeros(buffered), "waits": np.zeros(buffered)}

@@ -7,6 +7,7 @@ from mcframe.core.compiler.library import (  # noqa: F401
     creation,
     curves,
     foreign,
+    iterating,
     linear_algebra,
     pointwise,
     products,

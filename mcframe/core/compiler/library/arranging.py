@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mcframe.core.compiler import arrays, scalars
+from mcframe.core.compiler import arrays, ir, scalars
 from mcframe.core.compiler.arrays import Array, as_array, tabulate
 from mcframe.core.compiler.library import views
 from mcframe.core.compiler.library.creation import shape_from
@@ -111,6 +111,47 @@ def diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = None, append: Any = 
         later, earlier = window(array, 1, length, k), window(array, 0, length, k)
         array = arrays.elementwise(difference, later, earlier)
     return array
+
+
+_BEYOND_THE_ENDS = {  # the entry that stands at place i, outside 0 <= i < n
+    "edge": lambda i, n: scalars.smaller(scalars.larger(i, 0), n - 1),
+    "wrap": lambda i, n: i % n,
+    "symmetric": lambda i, n: scalars.smaller(i % (2 * n), (-1 - i) % (2 * n)),
+    "reflect": lambda i, n: scalars.smaller(*(j % scalars.larger(2 * n - 2, 1) for j in (i, -i))),
+}
+
+
+@implements(np.pad)
+def _pad(array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: Any = 0) -> Array:
+    if mode not in ("constant", *_BEYOND_THE_ENDS):
+        raise ir.Unsupported(f"pad with mode={mode!r} is not compiled")
+    padded = as_array(array)
+    widths, fills = (_for_each_end(v, padded.ndim) for v in (pad_width, constant_values))
+
+    def margin(k: int, start: Any, width: Any, fill: Any) -> Array:
+        def entry(*index: Any) -> Any:
+            if mode == "constant":
+                return fill
+            place = _BEYOND_THE_ENDS[mode](start + index[k], padded.shape[k])
+            return padded.at(*index[:k], place, *index[k + 1 :])
+
+        shape = (*padded.shape[:k], *shape_from(width), *padded.shape[k + 1 :])
+        return tabulate(shape, entry, padded.dtype)
+
+    for k, ((before, after), (first, last)) in enumerate(zip(widths, fills, strict=True)):
+        if mode != "constant":
+            views.require(operator.lt, 0, padded.shape[k], "an empty axis can't be extended")
+        ends = margin(k, -before, before, first), margin(k, padded.shape[k], after, last)
+        padded = concatenate((ends[0], padded, ends[1]), k)
+    return padded
+
+
+def _for_each_end(value: Any, ndim: int) -> list[tuple[Any, ...]]:
+    """A number, a pair, or a pair for each axis, as the last of these."""
+    parts = [value] if scalars.is_number(value) else list(items_of(value))
+    rows = [parts] if scalars.is_number(parts[0]) else [list(items_of(row)) for row in parts]
+    pairs = [tuple(row * 2 if len(row) == 1 else row) for row in rows]
+    return pairs * ndim if len(pairs) == 1 else pairs
 
 
 @implements(np.tile)

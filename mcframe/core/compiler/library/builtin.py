@@ -13,11 +13,13 @@ from mcframe.core.compiler import arrays, calls, ir, operators, scalars
 from mcframe.core.compiler.library.reductions import folded
 from mcframe.core.compiler.scalars import Variable, select
 from mcframe.core.compiler.table import implements
-from mcframe.core.compiler.values import Dict, Held, Items, List, items_of
+from mcframe.core.compiler.values import Dict, Held, Items, List, is_pandas, items_of
 
 
 @implements(len)
 def _len(value: Any) -> Any:
+    if is_pandas(value):
+        return ir.builder().inputs.read(value.slot, "len()", len)
     return items_of(value).length
 
 

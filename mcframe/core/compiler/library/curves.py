@@ -11,10 +11,10 @@ from mcframe.core.compiler import arrays, ir, scalars
 from mcframe.core.compiler.arrays import Array, as_array, elementwise
 from mcframe.core.compiler.elementary import bits
 from mcframe.core.compiler.library import views
-from mcframe.core.compiler.library.arranging import diff
+from mcframe.core.compiler.library.arranging import concatenate, diff
 from mcframe.core.compiler.library.reductions import folded, is_short, total
 from mcframe.core.compiler.scalars import Variable, cast, equal, not_equal, select
-from mcframe.core.compiler.table import implements
+from mcframe.core.compiler.table import implementation_of, implements
 from mcframe.core.compiler.values import items_of
 
 
@@ -87,3 +87,27 @@ def _trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
         raise ir.Unsupported("trapezoid compiles with a vector of points")
     heights, widths = views.moveaxis(y, axis, -1), dx if x is None else diff(x)
     return total(widths * (heights[..., 1:] + heights[..., :-1]) / 2.0, -1)
+
+
+@implements(np.gradient)
+def _gradient(f: Any, spacing: Any = 1.0, /) -> Array:
+    if as_array(f).ndim != 1 or not scalars.is_number(spacing):
+        raise ir.Unsupported("gradient compiles for a vector at even spacing")
+    y = as_array(f)
+    views.require(operator.le, 2, y.size, "a gradient needs two points")
+
+    def slope(later: Any, earlier: Any, width: Any) -> Any:
+        return elementwise(lambda b, a: scalars.divide(b - a, width), later, earlier)
+
+    inner = slope(y[2:], y[:-2], 2.0 * spacing)
+    return concatenate((slope(y[1:2], y[:1], spacing), inner, slope(y[-1:], y[-2:-1], spacing)))
+
+
+@implements(np.select)
+def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
+    cases = list(zip(items_of(condlist), items_of(choicelist), strict=True))
+    for condition, choice in reversed(cases):
+        if arrays.common_dtype(arrays.as_operand(condition)) is not bool:
+            raise TypeError("select needs conditions that are booleans")
+        default = implementation_of(np.where)(condition, choice, default)
+    return default
