@@ -31,7 +31,7 @@ class Squares(mc.Target):
         return self.given(x[0], rng)
 
 
-figure, panels = plt.subplots(1, 2, figsize=(9, 4.5), layout="constrained")
+figure, panels = plt.subplots(1, 2, figsize=(9, 5), layout="constrained")
 for a, axes in zip((0.5, 1.0), panels, strict=True):
     squares = Squares(a)
     sampler = mc.Sampler(squares, mc.Gibbs({0: squares.first, 1: squares.second}))

@@ -18,6 +18,7 @@ from mcframe.mcmc.density import Density, Point
 from mcframe.mcmc.kernel import Kernel, family
 from mcframe.mcmc.kernels.metropolis import MetropolisHastings
 from mcframe.mcmc.proposal import Proposal
+from mcframe.targets.model import Model
 from mcframe.targets.target import Target
 
 CHAINS, FEWEST_CHAINS = 20_000, 500
@@ -80,7 +81,8 @@ def check_kernel(
         target: By default, a skewed law of two dependent coordinates: integers for a proposal
             that sets `discrete = True`, and else real numbers.
         exact: Independent draws from the target, in an array with a row for each; or a function
-            that makes one from a NumPy Generator; or a frozen `scipy.stats` distribution.
+            that makes one from a NumPy Generator; or a frozen `scipy.stats` distribution. A
+            Model's are its constrained values, end to end, as in `Trace.draws`.
         chains: By default 20,000, or as many as an array of draws allows.
         steps: How many each chain takes.
         warmup: The steps of the chain that tunes the kernel. The kernel chooses by default.
@@ -100,13 +102,14 @@ def check_kernel(
         target = exact = _Counts() if discrete else _Skewed()
 
     draws = _exact_draws(exact, chains, np.random.default_rng(seed))
-    if draws.shape[1] != target.dim:
-        raise ValueError(f"The exact draws have length {draws.shape[1]}, but dim is {target.dim}.")
+    width = target.parameter_layout.width if isinstance(target, Model) else target.dim
+    if draws.shape[1] != width:
+        raise ValueError(f"The exact draws have length {draws.shape[1]}; they must have {width}.")
     pilot = sampler.Sampler(target, kernel).run(
         1, chains=1, warmup=warmup, init=draws[:1], seed=seed + 1
     )
     starts = draws[1:]
-    trace = sampler.Sampler(target, _Tuned(kernel, pilot.tuning[0])).run(
+    trace = sampler.Sampler(target, _Tuned(pilot.kernel, pilot.tuning[0])).run(
         1, chains=len(starts), warmup=0, init=starts, thin=steps, seed=seed
     )
     ends = trace.draws[:, 0]

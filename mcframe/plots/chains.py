@@ -10,8 +10,9 @@ import numpy as np
 
 from mcframe.analysis import estimate_chains
 from mcframe.core.mapping import mapped
-from mcframe.mcmc.trace import Trace, values_of
+from mcframe.mcmc.trace import Trace
 from mcframe.plots.canvas import axes_or_new
+from mcframe.targets.model import Model
 from mcframe.targets.target import Target
 
 MOST_CHAINS = 8  # more lines hide each other
@@ -33,7 +34,7 @@ def running_mean(
     trace: Trace, f: Callable[[Any], float], exact: float | None = None, ax: Any = None
 ) -> Any:
     """The estimate of the mean of `f` as the chains grow, with a 95% band where it is reliable."""
-    ax, values = axes_or_new(ax), values_of(f, trace.draws)
+    ax, values = axes_or_new(ax), trace.values(f)
     if values.ndim != 2:
         raise ValueError("f must return one number, such as `lambda x: x[0]`.")
     lengths = _lengths(values.shape[1], 40)
@@ -62,8 +63,10 @@ def ladder(trace: Trace, ax: Any = None) -> Any:
 def draws_over_contours(trace: Trace, target: Target, ax: Any = None, most: int = 2000) -> Any:
     """Up to `most` evenly spaced draws of a two-dimensional target, over its density."""
     chains, length, dim = trace.draws.shape
-    if dim != 2 or target.discrete:
-        raise ValueError("This needs a continuous target with dim = 2. Try az.plot_pair.")
+    if dim != 2 or target.discrete or isinstance(target, Model):
+        raise ValueError(
+            "This needs a plain, continuous Target with dim = 2. Else try az.plot_pair."
+        )
     stride = math.ceil(length * min(chains, MOST_CHAINS) / most)
     ax, shown = axes_or_new(ax), trace.draws[:MOST_CHAINS, ::stride]
     low, high = shown.min(axis=(0, 1)), shown.max(axis=(0, 1))

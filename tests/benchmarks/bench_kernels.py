@@ -111,6 +111,8 @@ def with_eryn(walkers=256, steps=250):
     from eryn.ensemble import EnsembleSampler
     from eryn.prior import ProbDistContainer, uniform_dist
 
+    vars(np).setdefault("in1d", np.isin)  # eryn calls it, and recent NumPy has dropped it
+
     def run(seed):
         np.random.seed(seed)  # noqa: NPY002 (eryn draws from the global generator)
         sampler = EnsembleSampler(

@@ -85,6 +85,19 @@ def test_right_margins_with_a_wrong_dependence_fail():
         mc.check_kernel(Autoregression(correlation=0.08), Normals(), NORMALS, seed=1)
 
 
+def test_a_model_is_checked_on_its_constrained_values():
+    class Shares(mc.Model):
+        def parameters(self):
+            return {"w": mc.Simplex(3)}
+
+        def log_likelihood(self, p):
+            return np.sum(np.log(p.w))
+
+    kernel = mc.Gibbs({"w": mc.MetropolisHastings(mc.RandomWalk(1.0))})
+    exact = stats.dirichlet([2, 2, 2])
+    assert mc.check_kernel(kernel, Shares(), exact, chains=2000, seed=1).moved > 0.9
+
+
 def test_a_kernel_that_never_moves_fails():
     with pytest.raises(AssertionError, match="hardly moves"):
         mc.check_kernel(Autoregression(memory=1.0), Normals(), NORMALS, seed=1)
@@ -104,7 +117,7 @@ def test_bad_arguments():
         mc.check_kernel(LogWalk(), Exponential())
     with pytest.raises(ValueError, match="a row for each of 500"):
         mc.check_kernel(LogWalk(), Exponential(), np.ones(10))
-    with pytest.raises(ValueError, match="dim is 1"):
+    with pytest.raises(ValueError, match="must have 1"):
         mc.check_kernel(LogWalk(), Exponential(), NORMALS)
     with pytest.raises(TypeError, match="not a class"):
         mc.check_kernel(Autoregression)
