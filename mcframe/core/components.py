@@ -16,6 +16,7 @@ import numpy as np
 
 from mcframe.core.compiler import calls, implements
 from mcframe.core.compiler.inputs import package_of
+from mcframe.core.errors import warn
 
 T = TypeVar("T")
 Path = tuple[Any, ...]  # of field names and positions
@@ -28,7 +29,7 @@ class Component(ABC):  # noqa: B024 - its subclasses have the abstract methods
     __slots__ = ()
 
     def __repr__(self) -> str:
-        fields = ", ".join(f"{name}={value!r}" for name, value in _fields(self).items())
+        fields = ", ".join(f"{name}={value!r}" for name, value in fields_of(self).items())
         return f"{type(self).__name__}({fields})"
 
 
@@ -61,50 +62,69 @@ def cleaned(component: T, trial: Callable[[T], Any] | None = None) -> T:
     """
     integers: list[Path] = []
     plain = _converted(component, (), (), integers)
-    if trial is None or not integers:
+    if trial is None or plain is component and not integers:
         return plain
 
-    def outcome(floats: list[Path]) -> Any:
-        try:
-            with np.errstate(all="ignore"):
-                results = trial(_converted(component, (), floats, []) if floats else plain)
-            return np.concatenate(results, axis=None).astype(np.float32)  # rounding is no change
-        except Exception as error:  # whatever it is, the run itself will raise it
-            return repr(error)
+    def with_floats(paths: list[Path]) -> T:
+        return _converted(component, (), paths, [])
 
-    def same(a: Any, b: Any) -> bool:
-        return a == b if isinstance(a, str) and isinstance(b, str) else _equal(a, b)
-
-    before, floats = outcome([]), integers
-    if isinstance(after := outcome(floats), str):  # some of them are indices
-        alone = {path: outcome([path]) for path in integers}
-        floats = [p for p, got in alone.items() if not _is_about_indices(got) or same(got, before)]
-        after = outcome(floats)
-    changed = not isinstance(after, str) and not same(before, after)
-    return _converted(component, (), floats, []) if changed else plain
+    before = _outcome(trial, plain)
+    if any(
+        type(field) is list or hasattr(field, "iloc") for field in fields_of(component).values()
+    ):
+        _warn_if_meaning_changed(component, _outcome(trial, component), before)
+    if not (floats := integers):
+        return plain
+    if isinstance(after := _outcome(trial, with_floats(floats)), str):  # some of them are indices
+        alone = {path: _outcome(trial, with_floats([path])) for path in integers}
+        floats = [p for p, got in alone.items() if not _is_about_indices(got) or _same(got, before)]
+        after = _outcome(trial, with_floats(floats))
+    return plain if isinstance(after, str) or _same(before, after) else with_floats(floats)
 
 
-def _equal(a: Any, b: Any) -> bool:
-    return type(a) is type(b) and np.array_equal(a, b, equal_nan=True)
+def _outcome(trial: Callable[[T], Any], component: T) -> Any:
+    """The trial's numbers, or its error as text: whatever that is, the run itself will raise it."""
+    try:
+        with np.errstate(all="ignore"):
+            return np.concatenate(trial(component), axis=None).astype(
+                np.float32
+            )  # to blur rounding
+    except Exception as error:
+        return repr(error)
+
+
+def _same(a: Any, b: Any) -> bool:
+    if isinstance(a, str) or isinstance(b, str):
+        return type(a) is type(b) and a == b
+    return np.array_equal(a, b, equal_nan=True)
+
+
+def _warn_if_meaning_changed(component: Any, raw: Any, converted: Any) -> None:
+    if isinstance(raw, str) or isinstance(converted, str) or raw.shape != converted.shape:
+        return
+    if (np.isfinite(raw) & ~np.isclose(raw, converted, 1e-4, 0)).any():
+        warn(
+            f"The lists and pandas objects in {type(component).__name__}'s fields are used as NumPy "
+            f"arrays, and that changes what its methods give, from {raw} to {converted}. Look for "
+            "+ or * on a list, or a Series' std or var. Store arrays, to make the meaning plain."
+        )
 
 
 def _is_about_indices(outcome: Any) -> bool:
     return isinstance(outcome, str) and outcome.startswith(("IndexError", "TypeError"))
 
 
-def _fields(value: Any) -> dict[str, Any]:
-    names = [name for name in _declared(type(value)) if hasattr(value, name)]
+def fields_of(value: Any) -> dict[str, Any]:
+    names = [name for name in _declared(value) if hasattr(value, name)]
     return {name: getattr(value, name) for name in names} | getattr(value, "__dict__", {})
 
 
-@functools.lru_cache(maxsize=256)
-def _declared(cls: Any) -> dict[str, Any]:
-    """The fields that a class declares, with their annotations."""
-    if attrs.has(cls):
-        return {field.name: field.type for field in attrs.fields(cls)}
-    return (
-        {f.name: f.type for f in dataclasses.fields(cls)} if dataclasses.is_dataclass(cls) else {}
-    )
+def _declared(value: Any) -> dict[str, Any]:
+    """The fields that an object's class declares, with their annotations."""
+    if attrs.has(type(value)):
+        return {field.name: field.type for field in attrs.fields(type(value))}
+    is_dataclass = dataclasses.is_dataclass(value)
+    return {field.name: field.type for field in dataclasses.fields(value)} if is_dataclass else {}
 
 
 def _converted(value: Any, path: Path, floats: Any, integers: list[Path], owner: Any = None) -> Any:
@@ -122,12 +142,12 @@ def _converted(value: Any, path: Path, floats: Any, integers: list[Path], owner:
         if all(part is value[key] for key, part in parts.items()):
             return value
         return parts if isinstance(value, dict) else type(value)(parts.values())
-    if not isinstance(value, Component) and not _declared(type(value)):
+    if not isinstance(value, Component) and not _declared(value):
         return value
     result = value
-    for name, field in _fields(value).items():
+    for name, field in fields_of(value).items():
         part = _converted(field, (*path, name), floats, integers, type(value))
-        if type(part) is int and _declared(type(value)).get(name) in (float, "float"):
+        if type(part) is int and _declared(value).get(name, "") in (float, "float"):
             part = float(part)
         if part is not field:
             result = copy.copy(value) if result is value else result
@@ -173,3 +193,6 @@ def _words_of(cls: type) -> set[str]:
     )
     methods = [m for m in members if inspect.isfunction(m) and package_of(m) != "mcframe"]
     return {word for method in methods for word in words(method.__code__) if isinstance(word, str)}
+
+
+_fields = fields_of

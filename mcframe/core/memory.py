@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numpy._core.multiarray import _set_madvise_hugepage  # type: ignore[attr-defined]
+from numpy._core.multiarray import _set_madvise_hugepage
 
 
 def require_memory(size: int, what: str, mend: str) -> None:

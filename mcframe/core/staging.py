@@ -8,6 +8,8 @@ from collections.abc import Callable
 from typing import Any
 
 from mcframe.core.compiler import boundary, calls, implements, scalars
+from mcframe.core.compiler.ir import Unsupported
+from mcframe.core.errors import CompileError
 
 
 class interpreted_property(property):
@@ -41,3 +43,21 @@ def compiles_as(public: Callable[..., Any]) -> Callable[[Any], Any]:
         return function
 
     return register
+
+
+def times_written(array: Any) -> int:
+    """How many of the statements staged so far may write into an array."""
+    return 0
+
+
+implements(times_written)(lambda array: array.buffer.writes)
+
+
+def refuse(reason: str) -> None:
+    """Stop compiling, if this call can be reached."""
+    raise CompileError(reason)
+
+
+@implements(refuse)
+def _staged_refuse(reason: str) -> None:
+    raise Unsupported(reason)

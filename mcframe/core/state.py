@@ -117,9 +117,7 @@ class FixedState(State):
     """A state whose lengths are all compiled in. In any other, only short ones are."""
 
 
-@functools.cache
-def _members(cls: type) -> frozenset[str]:
-    return frozenset(dir(cls))
+_members: Callable[[type], frozenset[str]] = functools.cache(lambda cls: frozenset(dir(cls)))
 
 
 def _holds_floats(value: Any) -> bool:
