@@ -13,6 +13,7 @@ from mcframe.core.compiler import call_user, in_interpreter
 from mcframe.core.state import State
 from mcframe.targets.naming import described
 from mcframe.targets.noisy import NoisyTarget
+from mcframe.targets.singular import NanIfSingular
 from mcframe.targets.target import Target
 
 SCOUT_UNTIL, SCOUTING_ESTIMATES = 0.05, 16  # a fraction of the warm-up, and how many are averaged
@@ -136,12 +137,13 @@ class Density:
         target: Any = self.target
         interpret = self.interpret
         if self.beta is not None and self.has_parts:
-            reference, energy = call_user(target.log_parts, x, like=(0.0, 0.0), interpret=interpret)
+            log_parts = NanIfSingular(target.log_parts, True)
+            reference, energy = call_user(log_parts, x, like=(0.0, 0.0), interpret=interpret)
             return tempered_sum(reference, energy, self.beta), (reference, energy)
         if self.noisy:
             value = self._log_estimate(x)
         else:
-            value = call_user(target.log_density, x, like=0.0, interpret=interpret)
+            value = call_user(NanIfSingular(target.log_density), x, like=0.0, interpret=interpret)
         if self.beta is None:
             return value, (math.nan, math.nan)
         return self.beta * value, (0.0, value)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from typing import Any
 
+import attrs
 import numpy as np
 
 from mcframe.core import arguments
@@ -39,7 +40,7 @@ def launch(
     density = Density(target, Density.new_log(x), any(k.uses_gradient for k in family(kernel)))
     guesses = itertools.chain([first], guesses)
     evaluate, points = starting.checked_start(density, x, guesses, init is not None, seed)
-    density = evaluate.density
+    density, spent = evaluate.density, 0
     fault = gradient_fault(evaluate, points.x[0]) if density.gradients else ""
     if fault and target.has_own_gradient:
         raise ValueError(f"{fault} Mend it, or delete the method.")
@@ -60,7 +61,10 @@ def launch(
         points = found.ends.rows(slice(chains)) if init is None else points
         if given is None and scouting.is_rough(evaluate, found):
             kernel = defaults.FOR_ROUGH
-    return Run.starting_at(points, density, kernel, seed, thin)
+        spent = found.gradients
+    return attrs.evolve(
+        Run.starting_at(points, density, kernel, seed, thin), scouts_gradients=spent
+    )
 
 
 def _is_worth_scouting(kernel: Any, warmup: int | None) -> bool:

@@ -34,6 +34,7 @@ class Run:
     draw: State  # an example of what is kept
     seed: int
     thin: int
+    scouts_gradients: int = 0  # spent before the chains started
 
     @classmethod
     def starting_at(

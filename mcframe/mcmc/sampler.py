@@ -15,9 +15,10 @@ from mcframe.core.errors import warn
 from mcframe.mcmc import launching, starting, stopping
 from mcframe.mcmc.density import Density
 from mcframe.mcmc.kernel import Kernel, require_kernel
+from mcframe.mcmc.nans import warn_of_nans
 from mcframe.mcmc.running import Run, require_memory
 from mcframe.mcmc.trace import Trace
-from mcframe.targets.naming import column_names, described
+from mcframe.targets.naming import column_names
 from mcframe.targets.target import Target
 
 
@@ -166,14 +167,8 @@ def _extended(trace: Trace, draws: int, threads: int | None, progress: bool | No
 
 def _reviewed(trace: Trace) -> Trace:
     """Warn of whatever went wrong."""
-    log, target = trace.run.states.log, trace.run.density.target
-    if count := log.count.sum():
-        first = described(target, log.first[np.flatnonzero(log.count)[0]])
-        warn(
-            f"The target gave NaN at {count:,} points, or a factorisation failed there. They were "
-            f"rejected; the first was {first}. If such points are outside the support, return "
-            "-inf there. If not, the draws are from the wrong distribution."
-        )
+    target = trace.run.density.target
+    warn_of_nans(target, trace.run.states.log)
     diagnose(trace.draws, column_names(target))
     for message in dict.fromkeys(trace.run.kernel.warnings(trace.stats)):
         warn(message)

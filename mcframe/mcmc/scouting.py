@@ -1,6 +1,6 @@
 """Short runs of NUTS before the chains start, to learn the lie of the land.
 
-They come in parties of a fixed size, so a chain's start doesn't depend on how many chains there are.
+They come in parties of a fixed size, so a chain's start doesn't depend on the number of chains.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ PARTY = 12
 WARMUP, DRAWS, DEPTH = 40, 8, 5  # of a scout
 LEAST_WARMUP = 200  # of the chains; in a shorter run, scouts would be most of the work
 NEGLIGIBLE = 10.0  # of log mass below the best; the noise of the estimates is allowed for on top
-WALLED = 0.5  # the share of trajectories that end at the edge of the support
+OBSTRUCTED, MOST_OBSTRUCTED = 0.02, 0.4  # shares of trajectories: for each dimension, and in all
 JUMP = 0.2  # of the log density; much more, and no step size would reach its acceptance rate
 MOST_HALVINGS = 40
 
@@ -28,7 +28,8 @@ class Survey(NamedTuple):
     """Where the scouts of each party ended, less those in modes of negligible mass."""
 
     ends: Points  # as many as there were scouts; those that are left stand in for the others
-    edge_share: float  # in the first party
+    edge_share: float  # of the first party's trajectories
+    gradients: int
 
 
 def headcount(chains: int) -> int:
@@ -52,12 +53,16 @@ def survey(
         lag = np.minimum(heights[best] - heights[party], masses[best] - masses[party])
         chosen.append(np.resize(party[~(lag > margin)], PARTY))
     ends = Points(states.x, states.log_density, states.gradient).rows(np.concatenate(chosen))
-    return Survey(ends, stats["at_edge"][chosen[0]].mean())
+    return Survey(ends, stats["at_edge"][chosen[0]].mean(), int(states.kernel.gradients.sum()))
 
 
 def is_rough(evaluate: Evaluator, found: Survey) -> bool:
-    """Whether walls or jumps lie in the bulk of the target, where gradients can't see them."""
-    return found.edge_share > WALLED or _jump_share(evaluate, found.ends) >= 0.25
+    """Whether walls or jumps lie in the bulk of the target, where gradients can't see them.
+
+    The more dimensions, the more a gradient is worth, and the more of them it takes.
+    """
+    tolerated = min(OBSTRUCTED * (found.ends.x.shape[1] - 1), MOST_OBSTRUCTED)
+    return found.edge_share > tolerated or _jump_share(evaluate, found.ends) > tolerated
 
 
 def _jump_share(evaluate: Evaluator, ends: Points) -> float:

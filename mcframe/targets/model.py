@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 from abc import abstractmethod
 from typing import Any
@@ -14,6 +13,7 @@ from mcframe.core.components import _fields, defined_later
 from mcframe.core.staging import interpreted_property
 from mcframe.targets.constraints import Constraint
 from mcframe.targets.layout import Layout
+from mcframe.targets.singular import NanIfSingular
 from mcframe.targets.target import Target
 
 
@@ -89,9 +89,9 @@ class Model(Target):
         p, log_prior = self.parameter_layout.constrain(np.asarray(x, float))
         log_likelihood = 0.0
         if log_prior > -math.inf:
-            log_prior += call_user(self.log_prior, p, like=0.0)
+            log_prior += call_user(NanIfSingular(self.log_prior), p, like=0.0)
             if log_prior > -math.inf:
-                log_likelihood = call_user(self.total_log_likelihood, p, like=0.0)
+                log_likelihood = call_user(NanIfSingular(self.total_log_likelihood), p, like=0.0)
         return log_prior, log_likelihood
 
     def total_log_likelihood(self, p: Any) -> float:
@@ -107,7 +107,7 @@ def overrides(model: Model, method: str) -> bool:
 
 def check_data(model: Model, x: np.ndarray) -> None:
     """Raise if the density at `x` isn't finite and a field has a gap. A model may mask its gaps."""
-    with np.errstate(all="ignore"), contextlib.suppress(np.linalg.LinAlgError):
+    with np.errstate(all="ignore"):
         if math.isfinite(model.log_density(x)):
             return
     for name, field in _fields(model).items():

@@ -67,7 +67,7 @@ def quietly(*args, **options):
 
 
 def learned(trace):
-    return trace.run.states.kernel
+    return trace.tuning
 
 
 def assert_means(values, exact, most_error):

@@ -14,7 +14,7 @@ WORTH_ANY = 3.0  # the ratio of the largest variance to the least
 
 
 def low_rank_metric(
-    x: np.ndarray, gradient: np.ndarray, scales: np.ndarray, most_rank: int
+    x: np.ndarray, gradient: np.ndarray, scales: np.ndarray, most_rank: int, is_walled: bool = False
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
     """The scales, directions, stretches and rank of a metric, given those of the diagonal one.
 
@@ -26,7 +26,7 @@ def low_rank_metric(
             q, force = (x - x.mean(0)) / scales, (gradient - gradient.mean(0)) * scales
             cut = round(len(q) * (1 - HELD_OUT))
             axes = _principal_axes(_centred(q[:cut]), _centred(force[:cut]), most_rank)
-            variances, usual = _variances(axes, _centred(q[cut:]), _centred(force[cut:]))
+            variances, usual = _variances(axes, _centred(q[cut:]), _centred(force[cut:]), is_walled)
     except (FloatingPointError, np.linalg.LinAlgError):  # the chain is stuck, or has run away
         return scales, directions, stretches, 0
     if max(variances.max(), 1) < WORTH_ANY * min(variances.min(), 1):
@@ -62,10 +62,13 @@ def _ridged(squares: np.ndarray) -> np.ndarray:
     return squares + RIDGE * np.mean(np.diag(squares)) * np.eye(len(squares))
 
 
-def _variances(axes: np.ndarray, q: np.ndarray, force: np.ndarray) -> tuple[np.ndarray, float]:
+def _variances(
+    axes: np.ndarray, q: np.ndarray, force: np.ndarray, is_walled: bool
+) -> tuple[np.ndarray, float]:
     """Fisher's estimate along each axis, relative to the usual one in the whole space; and that."""
     along_q, along_force = q @ axes.T, force @ axes.T
-    variances = np.sqrt(np.sum(along_q**2, 0) / np.sum(along_force**2, 0))
+    spread, stiffness = np.mean(along_q**2, 0), np.mean(along_force**2, 0)
+    variances = np.sqrt(spread / (np.maximum(stiffness, 1 / spread) if is_walled else stiffness))
     if len(axes) < q.shape[1]:
         usual = np.linalg.norm(q - along_q @ axes) / np.linalg.norm(force - along_force @ axes)
     else:

@@ -21,6 +21,7 @@ TOLERATED_DIVERGENCE = 0.001  # the share of draws that passes without a warning
 SETTLED = 0.15  # of the warm-up; until then, chains may be far from the bulk
 ONE_FULL_IN = 8  # trajectories, while the metric is learned
 TOLERATED_SATURATION = 0.05  # likewise, at max_depth
+LEAST_BFMI, DRAWS_FOR_BFMI = 0.35, 500  # it is about 1 for a normal, and 0.3 for a funnel
 
 
 def _checked_step(value: Any) -> float | None:
@@ -163,6 +164,7 @@ class NUTS(Kernel):
             state.step = step_size.tuned(averaging, state.step, state.aim - acceptance)
         if state.is_fresh and self.covariance is None:
             moved = report.energy_error != 0 or report.acceptance_rate == 1
+            state.window.edges += int(report.at_edge and progress > SETTLED)
             windows.advance(state.window, moved, report.n_steps, progress)
         state.is_fresh = False
 
@@ -202,4 +204,19 @@ class NUTS(Kernel):
                 "the chains explore slowly. Lengthen the warm-up or raise max_depth, and check "
                 "that the target isn't improper, with a parameter that nothing holds in place."
             )
+        if not found and (bfmi := _bfmi(stats["energy"])) < LEAST_BFMI:
+            found.append(
+                f"The energy changes slowly (BFMI {bfmi:.2f}), so the draws may miss the neck of a "
+                "funnel or a heavy tail, by more than their error bars show. Change variables: "
+                "write a hierarchical model non-centred."
+            )
         return found
+
+
+def _bfmi(energy: np.ndarray) -> float:
+    """Betancourt's (arXiv:1604.00695) fraction of missing information, or NaN if it is unknown."""
+    if energy.shape[1] < DRAWS_FOR_BFMI:
+        return math.nan
+    energy = energy[:64, :4096]
+    with np.errstate(all="ignore"):
+        return float(np.mean(np.mean(np.diff(energy) ** 2, axis=1) / np.var(energy, axis=1)))

@@ -17,6 +17,7 @@ GROWTH = 1.4  # of the warm-up so far, during a window
 LAST_END = 0.85  # of the warm-up; the rest tunes only the step size
 FIRST_PATIENCE = 2000  # gradients before a look for correlations, which costs about as much
 LEAST_MISFIT = 0.01  # of 1 + corr(x, g) in some coordinate; independent normals have 0
+WALLED = 3  # trajectories in a window that end at the edge of the support
 
 
 def most_rank(dim: int) -> int:
@@ -35,6 +36,7 @@ def new_window(dim: int) -> State:
         end=SHORTEST,
         stride=1,
         cost=0,
+        edges=0,
         patience=FIRST_PATIENCE,
     )
 
@@ -66,7 +68,8 @@ def advance(window: State, moved: bool, cost: int, progress: float) -> None:
 def update(window: State, metric: State, diagonal: bool) -> None:
     """Fit the metric to a closed window, and empty it."""
     count, dim = window.filled, len(metric.scales)
-    window.filled, window.is_closed = 0, False
+    is_walled = window.edges >= WALLED
+    window.filled, window.edges, window.is_closed = 0, 0, False
     x_sum, g_sum = np.zeros(dim), np.zeros(dim)
     xx, gg, xg = np.zeros(dim), np.zeros(dim), np.zeros(dim)
     for i in range(count):  # from the first row, so that a large mean costs no digits
@@ -78,6 +81,8 @@ def update(window: State, metric: State, diagonal: bool) -> None:
         gg += dg * dg
         xg += dx * dg
     xx, gg, xg = xx - x_sum**2 / count, gg - g_sum**2 / count, xg - x_sum * g_sum / count
+    if is_walled:  # a wall confines with no gradient; without one, Var x Var g ≥ 1
+        gg = np.maximum(gg, count**2 / xx)
     rescale(metric, np.sqrt(np.sqrt(xx) / np.sqrt(gg)))  # Fisher's: σ⁴ = Var x / Var g
     if diagonal:
         return
@@ -86,8 +91,9 @@ def update(window: State, metric: State, diagonal: bool) -> None:
     metric.rank = 0
     if misfits and is_due and count >= correlations.FEWEST_DRAWS:
         rows = window.x[:count], window.gradient[:count]
+        given = *rows, metric.scales, len(metric.stretches), is_walled
         like = metric.scales, metric.directions, metric.stretches, metric.rank
         metric.scales, metric.directions, metric.stretches, metric.rank = from_interpreter(
-            correlations.low_rank_metric, *rows, metric.scales, len(metric.stretches), like=like
+            correlations.low_rank_metric, *given, like=like
         )
         window.cost, window.patience = 0, FIRST_PATIENCE if metric.rank else 2 * window.patience

@@ -1,0 +1,126 @@
+"""Which kernel runs when none is given, and where its chains start."""
+
+import math
+
+import attrs
+import numpy as np
+import pytest
+from problems import assert_near
+
+import mcframe as mc
+
+short_run = pytest.mark.filterwarnings("ignore::mcframe.ReliabilityWarning")
+
+
+@attrs.frozen
+class Obstacles(mc.Target):
+    """A Laplace law about `centre`, cut off below `wall`, with a jump at 0."""
+
+    centre: float = 0.0
+    wall: float = -1e9
+    jump: float = 0.0
+    dim = 2
+
+    def log_density(self, x):
+        if x[0] < self.wall:
+            return -math.inf
+        return -np.sum(np.abs(x - self.centre)) + (self.jump if x[0] > 0 else 0.0)
+
+
+@pytest.mark.parametrize(
+    ("target", "mean", "kernel"),
+    [
+        (Obstacles(centre=1.0), 1, mc.NUTS),
+        (Obstacles(centre=30.0, wall=0.0), 30, mc.NUTS),
+        (Obstacles(wall=0.0), 1, mc.Cycle),
+        (Obstacles(jump=1.0), math.tanh(0.5), mc.Cycle),
+    ],
+    ids=["kink", "distant wall", "wall", "jump"],
+)
+def test_kinks_walls_and_jumps_are_sampled_without_warnings(target, mean, kernel):
+    sampler = mc.Sampler(target)
+    trace = sampler.extend(sampler.run(seed=1), 9000)
+    assert isinstance(trace.kernel, kernel)
+    assert_near(mc.estimate(trace.draws[..., 0]), mean, stderr_below=0.02)
+
+
+def test_a_wall_is_no_divergence():
+    trace = mc.Sampler(Obstacles(wall=0.0), mc.NUTS()).run(10_000, seed=1)
+    assert trace.stats["at_edge"].mean() > 0.2
+    assert not trace.stats["diverging"].any()
+    assert_near(mc.estimate(trace.draws[..., 0]), 1, stderr_below=0.03)
+
+
+def test_an_automatic_gradient_that_misses_the_slope_is_not_followed():
+    class Rounded(mc.Target):
+        dim = 1
+
+        def log_density(self, x):
+            return -0.5 * (np.floor(1e6 * x[0]) / 1e6) ** 2
+
+    assert_near(mc.estimate(mc.Sampler(Rounded()).run(seed=1).draws ** 2), 1, stderr_below=0.04)
+    with pytest.warns(mc.ReliabilityWarning, match="component 0.*small steps"):
+        mc.Sampler(Rounded(), mc.MetropolisHastings(mc.Langevin(0.5))).run(10, seed=1)
+
+
+def test_a_discrete_target_gets_a_kernel_that_finds_its_scale():
+    class Poisson(mc.Target):
+        dim, discrete = 1, True
+
+        def log_density(self, x):
+            return x[0] * math.log(1e4) - math.lgamma(x[0] + 1) if x[0] >= 0 else -math.inf
+
+    assert_near(mc.Sampler(Poisson()).run(seed=1).estimate(), 1e4, stderr_below=2)
+
+
+def test_a_target_with_no_exact_gradient_needs_none():
+    class Sorted(mc.Target):
+        dim = 2
+
+        def log_density(self, x):
+            return -0.5 * np.sum(np.sort(x) ** 2)
+
+    trace = mc.Sampler(Sorted()).run(10_000, seed=1)
+    assert not trace.kernel.uses_gradient
+    assert_near(mc.estimate(trace.draws**2), 1, stderr_below=0.03)
+    with pytest.warns(mc.InterpreterWarning, match="finite differences"):
+        trace = mc.Sampler(Sorted(), mc.NUTS()).run(3000, seed=1)
+    assert_near(mc.estimate(trace.draws**2), 1, stderr_below=0.03)
+
+
+@attrs.frozen
+class TwoBasins(mc.Target):
+    """Normals of unit mass, the right one times exp(log_weight). A cliff at 0 keeps them apart."""
+
+    log_weight: float
+    right_sd: float = 0.1
+    dim = 4
+
+    def log_density(self, x):
+        centre, sd = (3.0, self.right_sd) if x[0] > 0 else (-3.0, 0.1)
+        terms = mc.logpdf.normal(x[0], centre, 0.1) + np.sum(mc.logpdf.normal(x[1:], 0, sd))
+        return terms + (self.log_weight if x[0] > 0 else 0.0)
+
+
+def sides(target, chains=48):
+    return mc.Sampler(target, mc.NUTS()).run(100, chains=chains, seed=1).draws[:, -1, 0] > 0
+
+
+def test_no_chain_starts_in_a_negligible_mode():
+    assert not sides(TwoBasins(-40.0)).any()
+
+
+@pytest.mark.parametrize("target", [TwoBasins(-3.0), TwoBasins(0.0, 1e-5)], ids=["low", "narrow"])
+def test_modes_that_matter_show_as_disagreement(target):
+    with pytest.warns(mc.ReliabilityWarning, match="disagree"):
+        assert 0.2 < sides(target).mean() < 0.8
+
+
+@short_run
+def test_scouts_leave_a_chain_independent_of_the_others():
+    sampler = mc.Sampler(TwoBasins(-40.0), mc.NUTS())
+    many = sampler.run(20, chains=15, seed=1, threads=2).draws
+    for chains in (1, 13):
+        assert np.array_equal(
+            sampler.run(20, chains=chains, seed=1, threads=1).draws, many[:chains]
+        )
