@@ -24,7 +24,7 @@ from mcframe.sde.coefficients import Coefficients
 
 PATHS = 128  # for each transition; their noise is 1 / √PATHS of a standard error
 KEPT = 16  # of the paths, for the spread of the scores
-LEAST_PULL = 0.6  # below it, the data hardly reject values beyond the intervals
+LEAST_PULL = 2 / 3  # below it, the data hardly reject values beyond the intervals
 LIKELY = 10  # values whose log-likelihood is further from the top are of no concern
 FIRST_STEPS = 64  # of a path, at most
 NEWTON_STEPS = 20
@@ -141,12 +141,12 @@ class _Equation:
 
         It is 1 where the equation is linear, and less along a ridge that flattens out.
         """
-        inside, pulls = self.inside, [1.0]
+        inside, pulls = self.inside, []
         bread = np.linalg.inv(root.information[np.ix_(inside, inside)])
         for j, move in _to_interval_ends(covariance, inside):
             if end := self.at(root.point.theta + move):
                 pulls.append(-bread[j] @ end.gradient[inside] / move[inside][j])
-        return min(pulls)
+        return min(pulls, default=0.0)
 
     def root(self, theta: np.ndarray) -> Summit:
         point, block = self.at(theta), np.ix_(self.inside, self.inside)
