@@ -104,7 +104,7 @@ def _warn_if_meaning_changed(component: Any, raw: Any, converted: Any) -> None:
         return
     if (np.isfinite(raw) & ~np.isclose(raw, converted, 1e-4, 0)).any():
         warn(
-            f"The lists and pandas objects in {type(component).__name__}'s fields are used as NumPy "
+            f"Lists and pandas objects in {type(component).__name__}'s fields are used as NumPy "
             f"arrays, and that changes what its methods give, from {raw} to {converted}. Look for "
             "+ or * on a list, or a Series' std or var. Store arrays, to make the meaning plain."
         )

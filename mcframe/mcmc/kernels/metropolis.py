@@ -11,6 +11,7 @@ import numpy as np
 
 from mcframe.core.arguments import instance_of
 from mcframe.core.components import Component
+from mcframe.core.hints import guessed
 from mcframe.core.state import State
 from mcframe.mcmc.density import Density, Point
 from mcframe.mcmc.kernel import Kernel
@@ -76,8 +77,8 @@ class MetropolisHastings(Kernel):
             there = proposed if log_ratio > -math.inf else _fresh_estimate(target, proposed)
             here = _fresh_estimate(target, point)
             state.fresh_log_ratio = there.log_density - here.log_density + log_hastings
-        accepted = math.log(rng.random()) < self.rule.log_probability(log_ratio)
-        return proposed if accepted else point
+        accepted = -rng.standard_exponential() < self.rule.log_probability(log_ratio)
+        return proposed if guessed(accepted) else point
 
     def adapt(self, point: Point, state: State, progress: float) -> None:
         log_ratio = getattr(state, "fresh_log_ratio", state.log_ratio)
