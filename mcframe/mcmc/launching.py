@@ -50,7 +50,7 @@ def launch(
         kernel = defaults.FOR_ROUGH
     elif fault:
         warn(f"{fault} Has the density many small steps? Then a kernel such as Slice() is better.")
-    elif _is_worth_scouting(kernel, warmup) and (given is None or init is None):
+    elif type(kernel) is NUTS and _can_scout(kernel, warmup) and (given is None or init is None):
         count = scouting.headcount(chains) if init is None else scouting.PARTY
         if init is None:
             dispersed = starting.guessed_starts(target, None, count, seed)
@@ -67,10 +67,9 @@ def launch(
     )
 
 
-def _is_worth_scouting(kernel: Any, warmup: int | None) -> bool:
-    if type(kernel) is not NUTS or kernel.step_size is not None or kernel.covariance is not None:
-        return False
-    return warmup is None or warmup >= scouting.LEAST_WARMUP
+def _can_scout(kernel: NUTS, warmup: int | None) -> bool:
+    learns = kernel.step_size is None and kernel.covariance is None
+    return learns and (warmup is None or warmup >= scouting.LEAST_WARMUP)
 
 
 def clean_target(target: Target, x: np.ndarray) -> Target:

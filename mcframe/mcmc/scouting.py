@@ -72,7 +72,7 @@ def _jump_share(evaluate: Evaluator, ends: Points) -> float:
     for _ in range(MOST_HALVINGS):
         middle = evaluate((left.x + right.x) / 2)
         inside = middle.log_density > -math.inf
-        gaps += np.count_nonzero(~inside)
+        gaps += int(np.count_nonzero(~inside))
         first, second = _unexplained(left, middle), _unexplained(middle, right)
         doubtful = inside & (np.maximum(first, second) > JUMP)
         if not doubtful.any():
