@@ -134,19 +134,22 @@ class _Equation:
         spreads = outer_product(root.point.rows.scores), outer_product(draws) / (KEPT - 1)
         spread = max(spreads, key=lambda s: np.linalg.slogdet(s + np.diag(~self.inside)).logabsdet)
         covariance = root.covariance(spread)
-        return Root(theta, covariance, self.weakest_pull(root, covariance) > LEAST_PULL)
+        pulls = self.pulls(root, covariance)
+        stretch = np.ones(len(theta))  # so that each interval is long enough on its flatter side
+        stretch[self.inside] = 1 / pulls.clip(LEAST_PULL, 1)
+        return Root(theta, covariance * np.outer(stretch, stretch), pulls.min() > LEAST_PULL)
 
-    def weakest_pull(self, root: Summit, covariance: np.ndarray) -> float:
-        """Newton's step back from the end of an interval, as a share of the way to its middle.
+    def pulls(self, root: Summit, covariance: np.ndarray) -> np.ndarray:
+        """Newton's step back from each interval's weaker end, as a share of the way to its middle.
 
         It is 1 where the equation is linear, and less along a ridge that flattens out.
         """
-        inside, pulls = self.inside, []
+        inside, pulls = self.inside, np.full(self.inside.sum(), math.nan)
         bread = np.linalg.inv(root.information[np.ix_(inside, inside)])
         for j, move in _to_interval_ends(covariance, inside):
             if end := self.at(root.point.theta + move):
-                pulls.append(-bread[j] @ end.gradient[inside] / move[inside][j])
-        return min(pulls, default=0.0)
+                pulls[j] = np.fmin(pulls[j], -bread[j] @ end.gradient[inside] / move[inside][j])
+        return np.nan_to_num(pulls)
 
     def root(self, theta: np.ndarray) -> Summit:
         point, block = self.at(theta), np.ix_(self.inside, self.inside)
