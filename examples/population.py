@@ -74,5 +74,5 @@ axes.plot(past, counts / SEEN, "k.", label=f"count / {SEEN}")
 axes.set(xlabel="year", ylabel="animals", title="A logistic population, seen through surveys")
 axes.legend(loc="lower right", ncols=3)
 figure.savefig("population.png", dpi=120)
-low, high = bands[[0, 3], -1]
+low, high = np.quantile(np.concatenate(forecasts)[:, -1], [0.025, 0.975])
 print(f"year 60: 95% forecast {low:.0f} to {high:.0f}, true {hidden[-1]:.0f}")

@@ -236,3 +236,35 @@ def test_what_cannot_be_followed_is_refused(function, reason):
 def test_other_sources_of_randomness_are_pointed_out(draw):
     with pytest.raises(CompileError, match="`rng` argument"):
         compiled(lambda: draw(), like=0.0)
+
+
+class Rate:
+    def __init__(self, rate):
+        super().__init__()
+        if rate < 0:
+            raise ValueError("rate can't be negative")
+        self.rate = rate
+
+
+class Decay(Rate):
+    def __init__(self, rate, floor=0.5):
+        super().__init__(rate)
+        self.half_life, self.floor = np.log(2) / self.rate, floor
+
+    def left(self, t):
+        return self.floor + 0.5 ** (t / self.half_life)
+
+
+def test_a_plain_constructor_runs_with_all_that_it_derives():
+    assert_same(lambda a, b: Decay(a).left(b) - Decay(b, floor=a).left(1.0), 0.3, 2.0)
+
+
+def test_a_finished_object_cannot_be_changed():
+    def changed(a):
+        decay = Decay(a)
+        if a > 1:
+            decay.floor = 0.0
+        return decay.left(1.0)
+
+    with pytest.raises(CompileError, match="assigns to .floor"):
+        compiled(changed, 2.0)

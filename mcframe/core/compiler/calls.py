@@ -191,6 +191,8 @@ def _member(receiver: Any, name: str, after: type | None = None) -> Any:
     inputs, cls = builder().inputs, receiver if isinstance(receiver, type) else type_of(receiver)
     member = declared(cls)
     value = inputs.read(inputs.slot_of(cls), ("member", name, after), declared, fixed=True)
+    if member is object.__init__:
+        return lambda: None
     if type(member) is property:
         return call(inputs.attribute(value.slot, "fget"), receiver)
     if isinstance(member, functools.cached_property):
@@ -219,6 +221,12 @@ def _array_attribute(owner: Any, name: str) -> Any:
 
 
 def set_attribute(owner: Any, name: str, value: Any) -> None:
+    program = builder()
+    if isinstance(owner, Held) and program.unfinished.get(owner) is program.region:
+        if isinstance(inspect.getattr_static(type(owner.value), name, None), property):
+            raise Unsupported(f"assigning to the property .{name} is not compiled")
+        owner.changes[name] = value
+        return
     if not isinstance(owner, State):
         raise Unsupported(f"it assigns to .{name}; only a State can be changed during a run")
     setattr(owner, name, value.as_array() if isinstance(value, List) else value)
@@ -248,6 +256,23 @@ def _record(cls: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if default is attrs.NOTHING or not is_constant(default):  # NOTHING stands for a factory
             raise Unsupported(f"the default of {cls.__name__}.{name} is not compiled")
     return cls(*args, **kwargs)
+
+
+def _is_plain_class(cls: Any) -> bool:
+    if not isinstance(cls, type) or package_of(cls) in LIBRARIES:
+        return False
+    hooks = "__new__", "__setattr__", "__getattribute__"
+    return all(getattr(cls, hook) is getattr(object, hook) for hook in hooks)
+
+
+def _constructed(cls: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Held:
+    """A blank instance, with what its `__init__` assigns outside any branch or loop."""
+    program = builder()
+    blank = program.inputs.read(program.inputs.slot_of(cls), "blank", object.__new__)
+    instance = attrs.evolve(blank, changes={})
+    with ir.setting(unfinished=program.unfinished | {instance: program.region}):
+        call(_member(instance, "__init__"), *args, **kwargs)
+    return instance
 
 
 def _only_stores(cls: Any) -> bool:
@@ -294,6 +319,8 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         raise ForeignRandomness(builder().location)
     if isinstance(function, type) and _is_record(function):
         return _record(function, args, kwargs)
+    if _is_plain_class(function):
+        return _constructed(function, args, kwargs)
     if _is_staging_helper(function):
         return function(*args, **kwargs)
     if isinstance(function, FunctionType) and package_of(function) == "mcframe":

@@ -132,6 +132,7 @@ class Builder:
     location: Location | None = None  # the innermost line of the user's code
     instruction: Any = None  # the code and the position in it that are being staged
     region: object = None  # equal for statements that always run together
+    unfinished: dict[Any, object] = attrs.Factory(dict)  # objects in `__init__`, and its region
     unrolled: int = 1  # how many times the present statement is being repeated
     depth: int = 0
     growable: dict[Any, type] = attrs.Factory(dict)  # lists whose length varies, by birthplace
