@@ -20,6 +20,7 @@ from mcframe.sde.coefficients import Coefficients
 from mcframe.sde.loop import Job
 from mcframe.sde.noise import Place
 
+HEAVY_TAIL = 0.7  # the Pareto shape beyond which a mean doesn't settle (Vehtari et al. 2024)
 RIDGE = 1e-10  # keeps a singular matrix of noise solvable
 
 
@@ -37,6 +38,8 @@ class AddedDrift:
     """Adds u(t, x) to the drift, as far as the noise can push that way."""
 
     u: Callable[[float, Any], Any]
+    heaviest_tail = HEAVY_TAIL  # of the weights, for an error bar to be trusted
+    if_heavy = "Use a milder control."
 
     @classmethod
     def of(cls, u: Any, job: Job, t: float, x: Any) -> AddedDrift:

@@ -145,7 +145,7 @@ def test_a_learned_control_serves_either_exit_at_any_time_of_a_long_run():
         exact = exits + moves @ exact
     leaving = mc.Hits(lower=-barrier, upper=barrier, continuous=False)
     simulator = mc.Simulator(mc.OrnsteinUhlenbeck(), dt=dt)
-    found = simulator.estimate(leaving, 0, steps * dt, control="auto", paths=30_000, seed=1)
+    found = simulator.estimate(leaving, 0, steps * dt, control="auto", seed=1)
     assert_agrees(found, exact[200], 0.02)
 
 

@@ -17,7 +17,6 @@ from mcframe.sde.loop import LANES
 from mcframe.sde.runs import Run
 
 FIRST_PATHS = 2**12  # before any error bar is believed
-HEAVY_TAIL = 0.7  # the Pareto shape beyond which a mean doesn't settle (Vehtari et al. 2024)
 TAIL_SAMPLES = 2**16
 
 
@@ -41,8 +40,8 @@ class Tally:
         return sum(run.grid.length for _, run in self.terms)
 
     @property
-    def is_weighted(self) -> bool:
-        return self.terms[0][1].job.control is not None
+    def control(self) -> Any:
+        return self.terms[0][1].job.control
 
     def extended(self, count: int) -> Tally:
         """With samples up to this count. The present count must be a whole number of blocks."""
@@ -70,7 +69,7 @@ class Tally:
                 + self.terms[0][1].job.tracker.if_not_finite
             )
         tail = self.tail
-        if self.is_weighted and tail[0] < min(len(samples), TAIL_SAMPLES):
+        if self.control and tail[0] < min(len(samples), TAIL_SAMPLES):
             tail = len(samples), _tail_shape(abs(columns).max(axis=0))
         mean = columns.mean(axis=1)
         columns -= mean[:, None]
@@ -82,16 +81,16 @@ class Tally:
         return attrs.evolve(self, moments=moments, tail=tail)
 
     def estimate(self, dt: float | None, quiet: bool = False) -> Estimate:
-        heavy = self.tail[1] > HEAVY_TAIL
+        heavy = bool(self.control) and self.tail[1] > self.control.heaviest_tail
         if heavy and not quiet:
             warn(
                 f"The weights are heavy-tailed (Pareto k = {self.tail[1]:.2f}), so the error bar "
-                "can't be trusted. Use a milder control."
+                f"can't be trusted. {self.control.if_heavy}"
             )
         found = (_from_start if self.includes_start else Moments.estimate)(
             self.moments, dt, quiet=quiet or heavy
         )
-        if self.is_weighted:  # a count of steered paths bounds no probability
+        if self.control:  # a count of steered paths bounds no probability
             return attrs.evolve(found, event=False, reliable=found.reliable and not heavy)
         return found
 

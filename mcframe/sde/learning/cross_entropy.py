@@ -25,7 +25,7 @@ COOLING = 2 ** (1 / 3)  # the ratio of one scale of the noise to the next
 HOTTEST = 24  # as a power of that
 LAST_ROUNDS = range(1, 7)  # at the true noise: the fewest, and more while the weights are uneven
 BROAD = 0.3  # the share of the route that is fitted to all the paths
-EXIT_SCALE = 3.0  # makes exits a right angle apart differ as distinct increments do
+EXIT_SCALE = 5.0  # so that exits 30° apart differ as much as distinct routes' increments do
 MOST_PARTS = 32  # of a stretch, times the size of the state
 FIRST_BRANCH = 100
 
@@ -44,12 +44,13 @@ def learned_control(run: Run) -> Routes | None:
         hits.append(len(flown([], len(hits)).size))
     heat = int(np.argmax(hits))
 
-    # A path that stops may do so at any time. Feedback for that can be learned only from
+    # A rare stop may come at any time. Feedback for that can be learned only from
     # states that are seen before the paths forget them.
     stretch, parts = np.ptp(run.grid.stops) / STRETCHES, 1
-    most = min(MOST_PARTS // run.x.size, run.grid.length // STRETCHES) * run.job.stops
+    waits = run.job.stops and hits[0] < PILOT_PATHS / 10
+    most = min(MOST_PARTS // run.x.size, run.grid.length // STRETCHES) if waits else 1
     while parts < most and flown([], heat).memory < 3 * stretch / parts:
-        stopping, marks = cut(run, parts := min(4 * parts, most))
+        stopping, marks = cut(run, parts := min(16 * parts, most))
     pilot = Pilot.joined([flown([], heat) for _ in range(1 + FIRST_HITS // max(hits[heat], FOUND))])
 
     routes: list[Route] = []
@@ -91,7 +92,7 @@ def _fitted(pilot: Pilot) -> list[Route]:
     odds = np.exp(log_odds - log_odds.max(axis=1, keepdims=True))
     groups = [_tempered(members, weights) for members in odds.T / odds.sum(axis=1)]
     groups = [g for g in groups if effective_count(g) >= FEWEST_PATHS] or [np.sum(groups, axis=0)]
-    # Over a long time one feedback serves an exit whenever it happens, so only its place counts.
+    # Over a long time one feedback serves an exit whenever it happens, so only its way counts.
     groups = regrouped(EXIT_SCALE * pilot.exits() if pilot.is_long else pilot.noise(), groups)
     masses = np.array([group.sum() for group in groups])
     # A route that is minor under raised noise may yet prove to be the main one.

@@ -24,9 +24,9 @@ def effective_count(weights: np.ndarray) -> float:
     return weights.sum() ** 2 / np.sum(weights**2)
 
 
-def thinned(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def thinned(weights: np.ndarray, most: float = math.inf) -> tuple[np.ndarray, np.ndarray]:
     """Fewer paths that stand for the same sums, and their weights: the light ones are resampled."""
-    least = np.sum(weights**2) / np.sum(weights) / 2
+    least = np.sum(weights) / min(2 * effective_count(weights), most)
     kept = np.diff(np.floor(np.cumsum(np.minimum(weights / least, 1))), prepend=0) > 0
     return kept, np.maximum(weights[kept], least)
 
@@ -71,7 +71,7 @@ def _split(noise: np.ndarray, weights: np.ndarray) -> tuple[float, list[np.ndarr
     scores = np.random.default_rng(0).standard_normal(len(centred))
     for _ in range(12):  # of power iteration
         direction = np.einsum("p,pi->i", share * scores, centred)
-        direction /= np.linalg.norm(direction)
+        direction /= np.linalg.norm(direction) + 1e-300
         scores = np.einsum("pi,i->p", centred, direction)
     side = np.einsum("pi,i->p", noise, direction) > centre @ direction
     halves = [weights * side, weights * ~side]

@@ -64,9 +64,14 @@ class Pilot(NamedTuple):
         return (dw / (self.scale * np.sqrt(dt.max(axis=0) + 1e-300)[:, None])).reshape(len(dw), -1)
 
     def exits(self) -> np.ndarray:
-        """For each path, the direction from the usual states to the one that it stopped in."""
-        usual = self.x[:, 1:][np.diff(self.clock) > 0] if self.clock.any() else self.x[:, 0]
-        away = (self.x[:, -1] - usual.mean(axis=0)) / (usual.std(axis=0) + 1e-100)
+        """For each path, the direction in which it left the usual states.
+
+        The cube of the distance picks out the final excursion, whenever that was.
+        """
+        dt = np.diff(self.clock)
+        usual = self.x[:, :-1][dt > 0] if dt.any() else self.x[:, 0]
+        away = (self.x[:, 1:] - usual.mean(axis=0)) / (usual.std(axis=0) + 1e-30)
+        away = np.einsum("ps,psi->pi", dt * np.sum(away**2, axis=2) ** 1.5, away)
         return away / (np.linalg.norm(away, axis=1, keepdims=True) + 1e-100)
 
     def parts(self, kept: np.ndarray) -> list[np.ndarray]:

@@ -10,13 +10,15 @@ from mcframe.sde.learning.grouping import effective_count, thinned
 from mcframe.sde.learning.pilots import Pilot
 from mcframe.sde.learning.routes import MOST_GAINS, Route, hazard, hazard_slope, tents
 
+MOST_SAMPLES = 2**15  # in a stretch: paths times parts
+
 
 def fitted_route(pilot: Pilot, weights: np.ndarray, share: float, *, broad: bool = False) -> Route:
     """The route under which the weighted increments are likeliest, one stretch at a time.
 
     A `broad` one is linear in the state, so that it favours no side.
     """
-    kept, weights = thinned(weights)
+    kept, weights = thinned(weights, MOST_SAMPLES / (pilot.marks.shape[1] - 1))
     weights *= effective_count(weights) / weights.sum()  # so that they count as paths
     x, dw, dt = pilot.parts(kept)
     lengths = dt.reshape(len(dt), -1, len(weights)).max(axis=2).sum(axis=1)

@@ -16,7 +16,7 @@ import attrs
 import numpy as np
 
 from mcframe.core.state import State
-from mcframe.sde.control import is_running, log_ratio
+from mcframe.sde.control import HEAVY_TAIL, is_running, log_ratio
 from mcframe.sde.loop import Job
 from mcframe.sde.noise import Place
 
@@ -67,6 +67,8 @@ class Routes:
     count: int
     shares: np.ndarray
     tables: tuple[Any, ...]  # by route and knot, for each of a Route's arrays
+    heaviest_tail: float
+    if_heavy = "Try a shorter run, or give the control as a function u(t, x)."
 
     @classmethod
     def of(cls, knots: np.ndarray, routes: list[Route], x: Any, noise: Any, long: bool) -> Routes:
@@ -80,7 +82,8 @@ class Routes:
             for table, rows in zip(tables, route[1:], strict=True):
                 if table is not None:
                     table[k] = np.concatenate([rows, rows[-1:]]).reshape(table[k].shape)
-        return cls(knots, len(routes), shares, tables)
+        # A long run of a system has ways out that no route covers, so it must show finite variance.
+        return cls(knots, len(routes), shares, tables, 0.5 if long and x.size > 1 else HEAVY_TAIL)
 
     def new_state(self, shape: tuple[int, ...], lanes: int) -> State:
         return State(
