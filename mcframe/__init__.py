@@ -3,60 +3,180 @@
 from mcframe.analysis import Estimate, asymptotic_variance, autocorrelation, ess, estimate
 from mcframe.core.errors import CompileError, InterpreterWarning, McframeWarning, ReliabilityWarning
 from mcframe.core.state import State
+from mcframe.inference import (
+    Filtered,
+    Fit,
+    ParticleFilter,
+    StateSpaceModel,
+    fit,
+    log_likelihood,
+    observations,
+)
+from mcframe.mcmc.checking import check_kernel
 from mcframe.mcmc.density import Density, Point
+from mcframe.mcmc.importance import importance_sample
 from mcframe.mcmc.kernel import Kernel
+from mcframe.mcmc.kernels.barker import Barker
+from mcframe.mcmc.kernels.combinations import Cycle, Mixture
+from mcframe.mcmc.kernels.gibbs import Gibbs
 from mcframe.mcmc.kernels.metropolis import AcceptanceRule, Metropolis, MetropolisHastings
+from mcframe.mcmc.kernels.nuts import NUTS
+from mcframe.mcmc.kernels.slice import Slice
+from mcframe.mcmc.kernels.tempering.parallel import ParallelTempering
+from mcframe.mcmc.kernels.tempering.simulated import SimulatedTempering
 from mcframe.mcmc.proposal import Proposal
+from mcframe.mcmc.proposals.crank_nicolson import CrankNicolson
+from mcframe.mcmc.proposals.independence import Independence
+from mcframe.mcmc.proposals.integer_walk import IntegerWalk
 from mcframe.mcmc.proposals.langevin import Langevin
 from mcframe.mcmc.proposals.random_walk import RandomWalk
+from mcframe.mcmc.proposals.scale_mixture import ScaleMixture
 from mcframe.mcmc.sampler import Sampler
 from mcframe.mcmc.trace import Trace
-from mcframe.sde.coefficients import Coefficients
-from mcframe.sde.equation import SDE
-from mcframe.sde.integrator import Integrator
-from mcframe.sde.integrators.euler import EulerMaruyama
-from mcframe.sde.paths import Paths
-from mcframe.sde.simulator import Simulator
-from mcframe.sde.starts import PerPath
+from mcframe.sde import (
+    BAOAB,
+    CIR,
+    SDE,
+    SRA1,
+    BrownianMotion,
+    Coefficients,
+    EulerMaruyama,
+    Exact,
+    FirstPassage,
+    GeometricBrownianMotion,
+    Heston,
+    Heun,
+    Hits,
+    Integral,
+    Integrator,
+    KnockOut,
+    Maximum,
+    MeanSquare,
+    Milstein,
+    Minimum,
+    MultilevelEstimate,
+    OrderStudy,
+    OrnsteinUhlenbeck,
+    OverdampedLangevin,
+    PathFunctional,
+    Paths,
+    Payoff,
+    PerPath,
+    Simulator,
+    StabilityRegion,
+    Step,
+    TamedEuler,
+    ThetaEuler,
+    TimeAverage,
+    UnderdampedLangevin,
+    WeakEuler,
+    WeakRungeKutta,
+    as_ito,
+    as_stratonovich,
+    mean_square,
+    stability_region,
+    strong_order,
+    weak_order,
+)
+from mcframe.targets import logpdf
+from mcframe.targets.constraints import Interval, Ordered, Positive, Real, Simplex
+from mcframe.targets.model import Model
+from mcframe.targets.noisy import NoisyTarget
 from mcframe.targets.target import Target
-
-# isort: split
-from mcframe.inference import *  # noqa: F403
-from mcframe.mcmc import *  # noqa: F403
-from mcframe.mcmc.proposals import *  # noqa: F403
-from mcframe.sde import *  # noqa: F403
-from mcframe.sde.integrators import *  # noqa: F403
-from mcframe.sde.studies import *  # noqa: F403
-from mcframe.targets import *  # noqa: F403
 
 __all__ = [
     "AcceptanceRule",
+    "BAOAB",
+    "Barker",
+    "BrownianMotion",
+    "CIR",
     "Coefficients",
     "CompileError",
+    "CrankNicolson",
+    "Cycle",
     "Density",
     "Estimate",
     "EulerMaruyama",
+    "Exact",
+    "Filtered",
+    "FirstPassage",
+    "Fit",
+    "GeometricBrownianMotion",
+    "Gibbs",
+    "Heston",
+    "Heun",
+    "Hits",
+    "Independence",
+    "IntegerWalk",
+    "Integral",
     "Integrator",
     "InterpreterWarning",
+    "Interval",
     "Kernel",
+    "KnockOut",
     "Langevin",
+    "Maximum",
     "McframeWarning",
+    "MeanSquare",
     "Metropolis",
     "MetropolisHastings",
+    "Milstein",
+    "Minimum",
+    "Mixture",
+    "Model",
+    "MultilevelEstimate",
+    "NUTS",
+    "NoisyTarget",
+    "OrderStudy",
+    "Ordered",
+    "OrnsteinUhlenbeck",
+    "OverdampedLangevin",
+    "ParallelTempering",
+    "ParticleFilter",
+    "PathFunctional",
     "Paths",
+    "Payoff",
     "PerPath",
     "Point",
+    "Positive",
     "Proposal",
     "RandomWalk",
+    "Real",
     "ReliabilityWarning",
     "SDE",
+    "SRA1",
     "Sampler",
+    "ScaleMixture",
+    "Simplex",
+    "SimulatedTempering",
     "Simulator",
+    "Slice",
+    "StabilityRegion",
     "State",
+    "StateSpaceModel",
+    "Step",
+    "TamedEuler",
     "Target",
+    "ThetaEuler",
+    "TimeAverage",
     "Trace",
+    "UnderdampedLangevin",
+    "WeakEuler",
+    "WeakRungeKutta",
+    "as_ito",
+    "as_stratonovich",
     "asymptotic_variance",
     "autocorrelation",
+    "check_kernel",
     "ess",
     "estimate",
+    "fit",
+    "importance_sample",
+    "log_likelihood",
+    "logpdf",
+    "mean_square",
+    "observations",
+    "stability_region",
+    "strong_order",
+    "weak_order",
 ]

@@ -295,3 +295,39 @@ def test_a_kernel_that_cannot_compile_names_the_line():
 
     with pytest.raises(mc.CompileError, match=r"print\(point.x\)"):
         sample(Normal(), kernel=Chatty())
+
+
+@pytest.mark.parametrize("dim", [2, 20])
+def test_a_kernel_may_not_write_into_its_point(dim):
+    class InPlace(mc.Kernel):
+        def transition(self, target, point, state, rng):
+            point.x[0] += rng.normal()
+            return target.at(point.x) if rng.random() < 0.5 else point
+
+    with pytest.raises(mc.CompileError, match=r"point.x.copy\(\)"):
+        sample(target_of(lambda self, x: -x @ x, dim=dim), kernel=InPlace())
+
+
+def test_a_kernel_must_return_a_point():
+    class Bare(mc.Kernel):
+        def transition(self, target, point, state, rng):
+            return point.x + rng.normal()
+
+    with pytest.raises(mc.CompileError, match=r"target.at\(x\)"):
+        sample(Normal(), kernel=Bare())
+
+
+def test_a_list_that_means_something_else_as_an_array_is_flagged():
+    target = target_of(lambda self, x: -0.5 * np.sum((x[0] - (self.first + self.second)) ** 2))
+    target.first, target.second = [1.0, 2.0], [3.0, 4.0]
+    with pytest.warns(mc.ReliabilityWarning, match="on a list"):
+        sample(target, 50)
+
+
+def test_time_and_state_in_the_wrong_order_are_refused():
+    class Swapped(Linear):
+        def drift(self, x, t):
+            return -x
+
+    with pytest.raises(TypeError, match=r"drift\(self, t, x\)"):
+        mc.Simulator(Swapped(), dt=0.1).run(1, 1)

@@ -193,6 +193,3 @@ def _words_of(cls: type) -> set[str]:
     )
     methods = [m for m in members if inspect.isfunction(m) and package_of(m) != "mcframe"]
     return {word for method in methods for word in words(method.__code__) if isinstance(word, str)}
-
-
-_fields = fields_of

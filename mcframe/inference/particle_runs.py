@@ -10,7 +10,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from mcframe.core import arguments
+from mcframe.core import arguments, memory
 from mcframe.core.chunks import Runner
 from mcframe.core.compiler import Program, name_of
 from mcframe.core.components import cleaned
@@ -138,7 +138,7 @@ class Filters:
         x, times = self.like.sde.x0, len(self.series.t)
         dw = np.zeros(self.like.sde.noise_shape(x))
         size = 8 * particles * (3 * np.size(x) + 4 * dw.size + 4)
-        arguments.require_memory(size, f"{particles:,} particles", "Use fewer.")
+        memory.require_memory(size, f"{particles:,} particles", "Use fewer.")
         job = State(
             parameters=self.parameters,
             particles=particles,

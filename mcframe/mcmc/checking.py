@@ -13,11 +13,11 @@ import numpy as np
 
 from mcframe.core import arguments
 from mcframe.core.state import State
-from mcframe.mcmc import sampler
 from mcframe.mcmc.density import Density, Point
 from mcframe.mcmc.kernel import Kernel, family
 from mcframe.mcmc.kernels.metropolis import MetropolisHastings
 from mcframe.mcmc.proposal import Proposal
+from mcframe.mcmc.sampler import Sampler
 from mcframe.targets.model import Model
 from mcframe.targets.target import Target
 
@@ -105,11 +105,9 @@ def check_kernel(
     width = target.parameter_layout.width if isinstance(target, Model) else target.dim
     if draws.shape[1] != width:
         raise ValueError(f"The exact draws have length {draws.shape[1]}; they must have {width}.")
-    pilot = sampler.Sampler(target, kernel).run(
-        1, chains=1, warmup=warmup, init=draws[:1], seed=seed + 1
-    )
+    pilot = Sampler(target, kernel).run(1, chains=1, warmup=warmup, init=draws[:1], seed=seed + 1)
     starts = draws[1:]
-    trace = sampler.Sampler(target, _Tuned(pilot.kernel, pilot.tuning[0])).run(
+    trace = Sampler(target, _Tuned(pilot.kernel, pilot.tuning[0])).run(
         1, chains=len(starts), warmup=0, init=starts, thin=steps, seed=seed
     )
     ends = trace.draws[:, 0]

@@ -43,7 +43,8 @@ def _fault(evaluate: Evaluator, x: np.ndarray, gradient: np.ndarray, chosen: np.
             return ""
     for group in doubtful:
         ordered = slopes[np.argsort(STEPS), group]
-        settled = np.abs(np.diff(ordered)) < TOLERANCE / 10 * np.abs(ordered[1:])
+        with np.errstate(invalid="ignore"):  # slopes are infinite at the edge of the support
+            settled = np.abs(np.diff(ordered)) < TOLERANCE / 10 * np.abs(ordered[1:])
         if not settled.any():
             continue
         if len(members := chosen[group::count]) > 1:

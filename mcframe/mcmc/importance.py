@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mcframe.analysis import Estimate, WeightedDraws
-from mcframe.core import arguments
+from mcframe.core import arguments, memory
 from mcframe.core.chunks import Runner, thread_count
 from mcframe.core.compiler import Program
 from mcframe.core.components import cleaned
@@ -83,7 +83,7 @@ def importance_sample(
     arguments.instance_of("target", target, Target)
     draws, seed = arguments.whole_number("draws", draws, least=2), arguments.chosen_seed(seed)
     law, dim = as_distribution(proposal), arguments.whole_number("dim", target.dim)
-    arguments.require_memory(8 * draws * (dim + 4), f"{draws:,} draws", "Take fewer.")
+    memory.require_memory(8 * draws * (dim + 4), f"{draws:,} draws", "Take fewer.")
     like = np.zeros(dim, int if target.discrete else float)
     require_same_space(law, like)
     x = law.draw(np.random.default_rng(seed), like)

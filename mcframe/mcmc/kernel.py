@@ -10,6 +10,7 @@ import numpy as np
 
 from mcframe.core.arguments import instance_of
 from mcframe.core.components import Component
+from mcframe.core.staging import refuse, times_written
 from mcframe.core.state import State
 from mcframe.mcmc.density import Density, Point
 from mcframe.mcmc.proposal import Proposal
@@ -55,6 +56,10 @@ class Kernel(Component):
         masks = [part.updated(dim) for part in self.parts()]
         return np.any(masks, axis=0) if masks else np.ones(dim, bool)
 
+    def needs_more_draws(self, stats: dict[str, np.ndarray]) -> bool:
+        """Whether `Sampler.run_until` must go on, however small the error bar looks."""
+        return any(part.needs_more_draws(stats) for part in self.parts())
+
     def warnings(self, stats: dict[str, np.ndarray]) -> list[str]:
         """What to tell the user after a run, given `trace.stats`."""
         return [message for part in self.parts() for message in part.warnings(stats)]
@@ -62,10 +67,15 @@ class Kernel(Component):
 
 def step(kernel: Kernel, target: Density, point: Point, state: State, rng: Any) -> Point:
     """One transition, which in warm-up also tunes the kernel. A kernel runs its parts by this."""
-    point = kernel.transition(target, point, state, rng)
+    writes = times_written(point.x)
+    moved = kernel.transition(target, point, state, rng)
+    if times_written(point.x) != writes:
+        refuse("a kernel or its proposal writes into point.x. Change point.x.copy() instead")
+    if not isinstance(moved, Point):
+        refuse("transition must return a Point: the one that it was given, or target.at(x)")
     if target.progress > 0:
-        kernel.adapt(point, state, target.progress)
-    return point
+        kernel.adapt(moved, state, target.progress)
+    return moved
 
 
 def family(kernel: Kernel) -> Iterator[Kernel]:

@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from mcframe.core import arguments
+from mcframe.core import memory
 from mcframe.core.chunks import Runner
 from mcframe.core.compiler import Program
 from mcframe.core.random import Stream, stream_key
@@ -73,7 +73,7 @@ class Run:
 
 
 def require_memory(chains: int, draws: int, numbers: int) -> None:
-    arguments.require_memory(
+    memory.require_memory(
         8 * chains * (draws + 32) * numbers,
         f"{chains:,} chains of {draws:,} draws",
         "Keep fewer draws, with thin= to take as many steps.",

@@ -112,7 +112,11 @@ class Sampler:
         max_draws = arguments.whole_number("max_draws", max_draws)
         draws = min(stopping.FIRST_DRAWS, max_draws)
         trace = self._run(draws, chains, warmup, init, thin, seed, threads, progress)
-        while (factor := stopping.shortfall(found := trace.estimate(f, quiet=True), wanted)) > 1:
+        while True:
+            found = trace.estimate(f, quiet=True)
+            factor = stopping.shortfall(found, wanted, trace.kernel.needs_more_draws(trace.stats))
+            if factor <= 1:
+                break
             if draws == max_draws:
                 warn(
                     f"max_draws = {max_draws:,} ran out before a standard error of {stderr} could "

@@ -19,14 +19,14 @@ LEAST_HITS = 50  # of an event, or misses, in effective draws
 OVERSHOOT, LEAST_GROWTH, MOST_GROWTH = 1.15, 1.25, 8.0
 
 
-def shortfall(estimate: Estimate, stderr: np.ndarray) -> float:
+def shortfall(estimate: Estimate, stderr: np.ndarray, doubted: bool = False) -> float:
     """By what factor the run should grow, as far as it can tell. At 1 or less, it may stop."""
     share = np.minimum(estimate.value, 1 - estimate.value)
     with np.errstate(all="ignore"):
         hits = np.where(estimate.event, LEAST_HITS / (share * estimate.ess), 0.0)
         factors = (estimate.stderr / stderr) ** 2, LEAST_ESS / np.asarray(estimate.ess), hits
     factor = max(float(np.max(np.nan_to_num(f, nan=MOST_GROWTH))) for f in factors)
-    return factor if estimate.reliable else max(factor, 2.0)
+    return factor if estimate.reliable and not doubted else max(factor, 2.0)
 
 
 def next_length(draws: int, factor: float) -> int:

@@ -158,7 +158,12 @@ class Trace:
         proposals = np.where(chance[..., None] > 0, self.stats["proposal"], origins)
         stay, go = self._values_at(f, origins), self._values_at(f, proposals)
         chance = chance.reshape(chance.shape + (1,) * (stay.ndim - 2))
-        return estimate_chains(stay + chance * (go - stay), **options)
+        found = estimate_chains(stay + chance * (go - stay), **options)
+        # The ESS is in independent draws of f, whose spread is wider than that of the averages.
+        spread = stay.var(axis=1 if options.get("per_chain") else (0, 1))
+        with np.errstate(all="ignore"):
+            ess = spread / np.square(found.stderr)
+        return attrs.evolve(found, ess=ess if ess.ndim else float(ess))
 
     def values(self, f: Callable[[Any], Any] | None) -> np.ndarray:
         """`f` at each draw, shaped (chain, draw, ...)."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mcframe.core.components import _fields
+from mcframe.core.components import fields_of
 from mcframe.targets.model import Model, axis_labels, overrides
 from mcframe.targets.noisy import NoisyTarget
 from mcframe.targets.quantities import per_draw
@@ -70,7 +70,7 @@ def _observed(model: Model, simulated: list[str], shapes: list[tuple[int, ...]])
     """The fields that are simulated, or else `y`, or else the only one of the right shape."""
     if overrides(model, "observed_data"):
         return {name: np.asarray(value) for name, value in model.observed_data().items()}
-    fields = {k: v for k, v in _fields(model).items() if isinstance(v, np.ndarray)}
+    fields = {k: v for k, v in fields_of(model).items() if isinstance(v, np.ndarray)}
     fitting = [name for name, field in fields.items() if field.shape in shapes]
     for names in (simulated, [USUAL_NAME], fitting if len(fitting) == 1 else []):
         if found := {name: fields[name] for name in names if name in fields}:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mcframe.core.compiler import as_numbers, call_user, name_of
-from mcframe.core.components import _fields, defined_later
+from mcframe.core.components import defined_later, fields_of
 from mcframe.core.staging import interpreted_property
 from mcframe.targets.constraints import Constraint
 from mcframe.targets.layout import Layout
@@ -110,7 +110,7 @@ def check_data(model: Model, x: np.ndarray) -> None:
     with np.errstate(all="ignore"):
         if math.isfinite(model.log_density(x)):
             return
-    for name, field in _fields(model).items():
+    for name, field in fields_of(model).items():
         if isinstance(field, float | np.ndarray) and np.asarray(field).dtype.kind == "f":
             gaps = np.argwhere(np.isnan(field))
             if len(gaps):

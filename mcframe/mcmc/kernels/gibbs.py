@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 
 from mcframe.core.compiler import call_user, in_interpreter
-from mcframe.core.components import _fields, replaced
+from mcframe.core.components import fields_of, replaced
 from mcframe.core.state import State
 from mcframe.mcmc.density import Density, Point
 from mcframe.mcmc.kernel import Kernel, require_kernel, step
@@ -162,7 +162,7 @@ def by_index(part: Any, layout: Layout | None, within: np.ndarray) -> Any:
     if not isinstance(part, Kernel) or not part.parts():
         return part
     if not isinstance(part, Gibbs) or part.blocks is None:
-        fields = _fields(part)
+        fields = fields_of(part)
         changed = {name: by_index(field, layout, within) for name, field in fields.items()}
         return part if all(changed[k] is fields[k] for k in fields) else replaced(part, **changed)
     pairs = [_resolved(block, part.updates[group], layout, within) for group, block in part.blocks]

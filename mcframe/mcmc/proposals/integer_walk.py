@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from mcframe.core.arguments import whole_number
+from mcframe.core.arguments import checked, whole_number
 from mcframe.mcmc.proposal import Proposal
 
 
@@ -15,7 +15,7 @@ from mcframe.mcmc.proposal import Proposal
 class IntegerWalk(Proposal):
     """Adds to each coordinate a step that is uniform on -width, ..., width, zero included."""
 
-    width: int = attrs.field(default=1, converter=lambda value: whole_number("width", value))
+    width: int = attrs.field(default=1, converter=checked(whole_number, "width"))
     discrete = True
 
     def propose(self, x: np.ndarray, rng: Any) -> tuple[np.ndarray, float]:

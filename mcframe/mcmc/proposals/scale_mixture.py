@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from mcframe.core.arguments import finite_number
+from mcframe.core.arguments import checked, finite_number
 from mcframe.mcmc.proposal import Proposal
 
 
@@ -21,8 +21,8 @@ class ScaleMixture(Proposal):
     x aᵏ. Where that matters, mix it with a random walk.
     """
 
-    a: float = attrs.field(default=2.0, converter=lambda value: finite_number("a", value))
-    eps: float = attrs.field(default=0.5, converter=lambda value: finite_number("eps", value))
+    a: float = attrs.field(default=2.0, converter=checked(finite_number, "a"))
+    eps: float = attrs.field(default=0.5, converter=checked(finite_number, "eps"))
     discrete = False
 
     def __attrs_post_init__(self) -> None:

@@ -120,6 +120,9 @@ class Tempering(Kernel):
         least = 1 / HOTTEST if has_prior else min(max(least_beta(target, x), 1 / HOTTEST), 0.99)
         return spacing.first_betas(len(x), least, has_prior)
 
+    def needs_more_draws(self, stats: dict[str, np.ndarray]) -> bool:
+        return bool(trips.warnings(stats))
+
     def warnings(self, stats: dict[str, np.ndarray]) -> list[str]:
         return super().warnings(stats) + trips.warnings(stats)
 
