@@ -2,19 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 import math
 import numbers
 import secrets
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-
-
-def checked(check: Callable[[str, Any], Any], name: str) -> Callable[[Any], Any]:
-    """One of the checks below, as the converter of an attrs field."""
-    return functools.partial(check, name)
 
 
 def whole_number(name: str, value: Any, least: int = 1) -> int:

@@ -12,6 +12,7 @@ from mcframe.core.arguments import whole_number
 from mcframe.core.compiler import Program
 
 CHUNK_SECONDS = 0.02
+CALL_SECONDS = 2e-5  # a generous allowance for what a chunk costs beyond its steps
 WORTH_A_THREAD = 0.001  # seconds of work that is left
 SECONDS_BEFORE_BAR = 2.0
 
@@ -83,7 +84,7 @@ class Runner:
             return range(self._next - count, self._next)
 
     def _timed(self, worker: int, start: int, steps: int) -> float:
-        """Run a chunk. Returns the seconds a step took, or 0 if it was too quick to tell."""
+        """Run a chunk. Returns the seconds that a step took."""
         began = time.perf_counter()
         self._program(worker, start, start + steps)
         seconds = time.perf_counter() - began + 1e-9
@@ -91,7 +92,7 @@ class Runner:
             fitting = int(steps * CHUNK_SECONDS / seconds)
             self._chunk = max(1, min(fitting, max(64 * steps, self._chunk)))
             self._progress.add(steps)
-        return seconds / steps if seconds > 1e-4 else 0.0
+        return max(seconds - CALL_SECONDS, 0.0) / steps
 
 
 class _Progress:

@@ -36,6 +36,7 @@ class Coefficients:
 
     @classmethod
     def of(cls, sde: SDE, t: float, x: Any, t_end: float = math.inf) -> Coefficients:
+        _check_methods(sde)
         t, x = np.float64(t), np.array(x, float)[()]
 
         def trial(sde: SDE) -> list[Any]:
@@ -112,6 +113,16 @@ class Coefficients:
     def _call(self, method: Any, t: float, x: Any, like: Any) -> Any:
         # t + dt can round to just past the end.
         return call_user(method, min(t, self.t_end), x, like=like, interpret=self.interpret)
+
+
+def _check_methods(sde: SDE) -> None:
+    for name in ("drift", "diffusion"):
+        where, method = f"{type(sde).__name__}.{name}", getattr(sde, name)
+        if not callable(method):
+            raise TypeError(f"{where} must be a method, but a field hides it. Rename the field.")
+        code = getattr(method, "__code__", None)
+        if code and code.co_varnames[: code.co_argcount][-1:] in (("t",), ("time",)):
+            raise TypeError(f"{where} must take the time, then the state: {name}(self, t, x).")
 
 
 def verified(sde: Coefficients, t: float, x: Any, dt: float) -> Coefficients:

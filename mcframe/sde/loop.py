@@ -59,7 +59,11 @@ class Job:
 
 def lanes_for(paths: int, x: Any, noise_shape: tuple[int, ...]) -> int:
     """A few paths vectorise better along time, and a long state along itself."""
-    return LANES if paths >= 12 and max((np.size(x), *noise_shape)) <= 8 else 1
+    return LANES if paths >= 12 and _is_short(x, noise_shape) else 1
+
+
+def _is_short(x: Any, noise_shape: tuple[int, ...]) -> bool:
+    return max((np.size(x), *noise_shape)) <= 8
 
 
 def new_block(job: Job, x: Any, lanes: int) -> State:
@@ -70,7 +74,7 @@ def new_block(job: Job, x: Any, lanes: int) -> State:
         parts["tracked"] = job.tracker.new_state(lanes)
     if job.control is not None:
         parts["control"] = job.control.new_state(shape, lanes)
-    return (FixedState if lanes > 1 else State)(
+    return (FixedState if _is_short(x, shape) else State)(
         x=np.zeros((*np.shape(x), lanes)),
         failed_at=np.zeros(lanes),  # inf until it does
         stretch=0,

@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from mcframe.core.arguments import checked, finite_array
+from mcframe.core.arguments import finite_array
 from mcframe.core.state import State
 from mcframe.mcmc import stepping
 from mcframe.mcmc.density import Density, Point
@@ -16,6 +16,10 @@ from mcframe.mcmc.proposal import Proposal
 from mcframe.mcmc.proposals.gaussian import as_covariance, as_step, factor_of, require_length, times
 
 GOAL = 0.3  # of acceptance
+
+
+def _as_mean(value: Any) -> np.ndarray:
+    return finite_array("mean", value)
 
 
 @attrs.frozen
@@ -34,7 +38,7 @@ class CrankNicolson(Proposal):
     """
 
     step: float | None = attrs.field(default=None, converter=as_step)
-    mean: np.ndarray = attrs.field(default=0.0, converter=checked(finite_array, "mean"))
+    mean: np.ndarray = attrs.field(default=0.0, converter=_as_mean)
     covariance: Any = attrs.field(default=1.0, converter=as_covariance)
     factor: np.ndarray = attrs.field(init=False, repr=False, eq=False)
     inverse: np.ndarray = attrs.field(init=False, repr=False, eq=False)

@@ -8,8 +8,16 @@ from typing import Any
 import attrs
 import numpy as np
 
-from mcframe.core.arguments import checked, finite_number
+from mcframe.core.arguments import finite_number
 from mcframe.mcmc.proposal import Proposal
+
+
+def _as_a(value: Any) -> float:
+    return finite_number("a", value)
+
+
+def _as_eps(value: Any) -> float:
+    return finite_number("eps", value)
 
 
 @attrs.frozen
@@ -21,8 +29,8 @@ class ScaleMixture(Proposal):
     x aᵏ. Where that matters, mix it with a random walk.
     """
 
-    a: float = attrs.field(default=2.0, converter=checked(finite_number, "a"))
-    eps: float = attrs.field(default=0.5, converter=checked(finite_number, "eps"))
+    a: float = attrs.field(default=2.0, converter=_as_a)
+    eps: float = attrs.field(default=0.5, converter=_as_eps)
     discrete = False
 
     def __attrs_post_init__(self) -> None:
