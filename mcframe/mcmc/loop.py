@@ -32,11 +32,12 @@ def advance(
         point = Point(chain.x.copy(), chain.log_density, gradient)
         kept = max(first - warmup, 0) // thin
         next_kept = warmup + (kept + 1) * thin - 1
+        draws = out[index]
         for done in range(first, last):
             progress = (done + 1) / warmup if done < warmup else 0.0
             point = step(kernel, target.during(progress), point, chain.kernel, chain.rng)
             if done == next_kept:
-                draw = out[index][kept]
+                draw = draws[kept]
                 draw.x, draw.stats.lp = shown(model.target, point.x), point.log_density
                 for name, value in kernel.statistics(chain.kernel).items():
                     setattr(draw.stats, name, value)

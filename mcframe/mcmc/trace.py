@@ -80,7 +80,7 @@ class Trace:
 
     @property
     def acceptances(self) -> np.ndarray:
-        """Each draw's chance of acceptance; or, where the kernel reports none, whether it moved."""
+        """Each draw's acceptance rate; or, where the kernel reports none, whether it moved."""
         if "acceptance_rate" in self.stats:
             return self.stats["acceptance_rate"]
         return (self.draws[:, 1:] != self.draws[:, :-1]).any(axis=2)

@@ -85,9 +85,12 @@ class Stream(State):
         if size is not None:
             return -np.log(self.random(size))
         if self.waits_used == len(self.waits):  # many at a time, so that the log vectorises
-            for i in range(len(self.waits)):
-                self.waits[i] = self.random()
-            self.waits, self.waits_used = -np.log(self.waits), 0
+            words, waits = (self.a, self.b, self.c, self.d), self.waits
+            for i in range(len(waits)):
+                word, words = next_word(*words)
+                waits[i] = unit_interval(word)
+            self.a, self.b, self.c, self.d = words
+            self.waits, self.waits_used = -np.log(waits), 0
         self.waits_used += 1
         return self.waits[self.waits_used - 1]
 

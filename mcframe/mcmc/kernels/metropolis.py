@@ -42,6 +42,7 @@ class Metropolis(AcceptanceRule):
 class MetropolisHastings(Kernel):
     """Hastings (1970), "Monte Carlo sampling methods using Markov chains and their applications".
 
+    Its "acceptance_rate" says whether a step was accepted, which takes one byte a draw.
     `keep_proposals` adds the statistics "proposal", "proposal_origin" and "proposal_probability":
     where the last step tried to go, from where, and its chance. `Trace.estimate` can recycle them.
     """
@@ -61,7 +62,9 @@ class MetropolisHastings(Kernel):
     def start(self, target: Density, x: np.ndarray) -> State:
         kept = {"origin": target.whole(x), "tried": target.whole(x)} if self.keep_proposals else {}
         noisy = {"fresh_log_ratio": 0.0} if target.noisy else {}
-        return State(proposal=self.proposal.start(target, x), log_ratio=0.0, **kept, **noisy)
+        return State(
+            proposal=self.proposal.start(target, x), log_ratio=0.0, accepted=False, **kept, **noisy
+        )
 
     def transition(self, target: Density, point: Point, state: State, rng: Any) -> Point:
         if target.scouting:  # early in the warm-up, where nothing need be exact
@@ -77,7 +80,9 @@ class MetropolisHastings(Kernel):
             there = proposed if log_ratio > -math.inf else _fresh_estimate(target, proposed)
             here = _fresh_estimate(target, point)
             state.fresh_log_ratio = there.log_density - here.log_density + log_hastings
-        accepted = -rng.standard_exponential() < self.rule.log_probability(log_ratio)
+        state.accepted = accepted = -rng.standard_exponential() < self.rule.log_probability(
+            log_ratio
+        )
         return proposed if guessed(accepted) else point
 
     def adapt(self, point: Point, state: State, progress: float) -> None:
@@ -86,14 +91,13 @@ class MetropolisHastings(Kernel):
         self.proposal.adapt(point, acceptance, state.proposal, progress)
 
     def statistics(self, state: State) -> dict[str, Any]:
-        probability = math.exp(self.rule.log_probability(state.log_ratio))
         if not self.keep_proposals:
-            return {"acceptance_rate": probability}
+            return {"acceptance_rate": state.accepted}
         return {
-            "acceptance_rate": probability,
+            "acceptance_rate": state.accepted,
             "proposal": state.tried,
             "proposal_origin": state.origin,
-            "proposal_probability": probability,
+            "proposal_probability": math.exp(self.rule.log_probability(state.log_ratio)),
         }
 
     def default_warmup(self, dim: int) -> int:

@@ -21,6 +21,8 @@ def new_tally(reports: Iterable[dict[str, Any]]) -> State:
     for name, value in (item for report in reports for item in report.items()):
         if np.ndim(value) or name.startswith("proposal"):
             kinds["latest"][name] = value
+        elif name == "acceptance_rate":  # a rate, even if it is of one step
+            kinds["sums"][name] = float(value)
         else:
             kinds["sums" if isinstance(value, float) else "highest"][name] = value
     parts = {kind: State(**values) for kind, values in kinds.items()}
