@@ -1,7 +1,8 @@
-"""Ways to tell the compiler what is likely. They never change a result."""
+"""Ways to tell the compiler what is likely, or certain. They never change a result."""
 
 from __future__ import annotations
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,18 @@ def rarely(condition: Any, unusual: Any, usual: Any) -> Any:
 
 
 implements(rarely)(lambda *args: arrays.elementwise(arithmetic.rarely, *args))
+
+
+def set_entry(array: Any, index: tuple[Any, ...], value: Any) -> None:
+    """`array[index] = value`, where the caller vouches that the index is in range."""
+    array[index] = value
+
+
+@implements(set_entry)
+def _staged_set_entry(array: Any, index: tuple[Any, ...], value: Any) -> None:
+    offset = sum(map(operator.mul, index, array.strides), array.offset)
+    rest = slice(len(index), None)
+    arrays.Array(array.buffer, array.shape[rest], array.strides[rest], offset)[...] = value
 
 
 def guessed(condition: bool) -> bool:

@@ -149,7 +149,7 @@ def _step(block: State, job: Job, at: Place, length: int) -> None:
         job.recorder.on_increments(at.first + lane, at.step, dw, dh)
         moved = landings[lane] if quick else job.moved(job.integrator.step, at, x, dw, dh)
         # A failed path keeps its last finite state, so that no method is ever given NaN.
-        failed = not np.all(np.isfinite(moved))
+        failed = math.isnan(np.sum(0.0 * moved))  # quicker than isfinite on each component
         states[lane] = moved = rarely(failed, x, moved)
         failed_at[lane] = min(failed_at[lane], rarely(failed, at.t + at.dt, math.inf))
         if job.follows_path:

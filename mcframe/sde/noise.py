@@ -10,7 +10,7 @@ import numpy as np
 
 from mcframe.core.arguments import finite_array
 from mcframe.core.random import fill_normals, seed_words, stream_key
-from mcframe.core.random.bits import unit_interval
+from mcframe.core.random.bits import fill_words, to_normals, unit_interval
 from mcframe.core.state import State
 
 NORMALS_AHEAD = 512
@@ -48,22 +48,34 @@ class DrawnNoise:
 
     def new_state(self, shape: tuple[int, ...], lanes: int) -> State:
         shape = (len(self.parts), *shape, lanes)
-        steps_ahead = 2 * max(NORMALS_AHEAD // (2 * math.prod(shape)), 1)
-        stream = State(words=np.zeros((4, lanes), int), normals=np.zeros((steps_ahead, *shape)))
+        each = math.prod(shape)
+        steps = 2 ** max((NORMALS_AHEAD // each).bit_length() - 1, 1)
+        # A lone short path waits on each step and on each word, so it takes the two together.
+        early = {"drawn": np.zeros((steps, each), int)} if each <= 8 else {}
+        stream = State(words=np.zeros((4, lanes), int), normals=np.zeros((steps, *shape)), **early)
         return State(streams=(stream,) * len(self.keys), row=0)
 
     def begin(self, state: State, first: int) -> None:
         for key, stream in zip(self.keys, state.streams, strict=True):
             for lane in range(stream.words.shape[1]):
                 stream.words[:, lane] = seed_words(key, first + lane)
+            if hasattr(stream, "drawn"):
+                for row in stream.drawn:
+                    fill_words(stream.words, row)
         state.row = len(state.streams[0].normals) - 1
 
     def advance(self, state: State) -> None:
         state.row += 1
         if state.row == len(state.streams[0].normals):
             for stream in state.streams:
-                fill_normals(stream.words, stream.normals.reshape(-1, stream.words.shape[1]))
+                if hasattr(stream, "drawn"):
+                    to_normals(stream.drawn.reshape(-1), stream.normals.reshape(-1))
+                else:
+                    fill_normals(stream.words, stream.normals.reshape(-1, stream.words.shape[1]))
             state.row = 0
+        for stream in state.streams:
+            if hasattr(stream, "drawn"):
+                fill_words(stream.words, stream.drawn[state.row])
 
     def ahead(self, state: State, at: Place) -> Any:
         """What `increments` reads for this step. Look it up outside the loop over lanes."""

@@ -8,6 +8,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from mcframe.core.hints import rarely, set_entry
 from mcframe.core.state import State
 from mcframe.sde.loop import Job
 
@@ -44,7 +45,7 @@ class Recorder:
             rows[lane] = block.failed_at[lane]
 
     def entry(self, job: Any, block: State, lane: int) -> Any:
-        return np.where(block.failed_at[lane] == math.inf, block.x.T[lane], math.nan)
+        return rarely(block.failed_at[lane] < math.inf, math.nan, block.x.T[lane])
 
 
 @attrs.frozen(eq=False)
@@ -64,7 +65,7 @@ class Saving(Recorder):
         if self.every_step:
             first, count = paths
             for lane in range(count):
-                self.out.x[first + lane, steps] = self.entry(None, block, lane)
+                set_entry(self.out.x, (first + lane, steps), self.entry(None, block, lane))
 
     def at_stop(self, job: Job, block: State, paths: Span, stop: int) -> None:
         if stop == 0 or not self.every_step:

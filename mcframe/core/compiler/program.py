@@ -13,6 +13,7 @@ import attrs
 import numpy as np
 
 from mcframe.core.compiler import calls, fusion, ir
+from mcframe.core.compiler.forwarding import forwarded
 from mcframe.core.compiler.inputs import Inputs, Recipe
 from mcframe.core.compiler.ir import Failure, Location, Unsupported
 from mcframe.core.compiler.library.once import without_repeats
@@ -123,7 +124,8 @@ def _planned(function: Callable[..., Any], args: tuple[Any, ...], counters: int)
             "algorithm doesn't allow for. Draw them from the `rng` argument, in a method that "
             f"has one.{quoted(problem.location)}"
         ) from None
-    entry = machine_code(fusion.optimised(without_repeats(staged.prologue, staged.body)))
+    body = without_repeats(staged.prologue, staged.body)
+    entry = machine_code(fusion.optimised(forwarded(body)))
     parts = staged.inputs.recipe, entry, staged.failures, staged.callbacks
     return Plan(*parts, bool(staged.interpreted), _warning(staged))
 

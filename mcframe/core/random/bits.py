@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from mcframe.core.compiler import arrays, direct, ir
+from mcframe.core.compiler import arrays, direct, ir, scalars
 from mcframe.core.compiler.elementary import apply, bits, from_bits
 from mcframe.core.compiler.elementary.arithmetic import BIAS, FRACTION_BITS, fma, polynomial
 from mcframe.core.compiler.scalars import select, shift_in_zeros
@@ -111,3 +111,22 @@ def fill_normals(words: Any, out: Any) -> None:
     for pair, lane in arrays.indices((pairs, lanes)):
         for i, normal in enumerate(normal_pair(*(half.at(pair, lane) for half in drawn))):
             out.put((2 * pair + i, lane), normal)
+
+
+@direct
+def fill_words(words: Any, out: Any) -> None:
+    """The first pass of `fill_normals` for one stream, to be taken a few words at a time."""
+    state = tuple(words.at(i, 0) for i in range(4))
+    for i in range(scalars.specialise(out.shape[0])):
+        word, state = next_word(*state)
+        out.put((i,), word)
+    for i, word in enumerate(state):
+        words.put((i, 0), word)
+
+
+@direct
+def to_normals(drawn: Any, out: Any) -> None:
+    """The second pass, on a vector of an even number of words."""
+    for (pair,) in arrays.indices((out.shape[0] // 2,)):
+        for i, normal in enumerate(normal_pair(drawn.at(2 * pair), drawn.at(2 * pair + 1))):
+            out.put((2 * pair + i,), normal)
