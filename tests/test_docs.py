@@ -44,7 +44,7 @@ def test_an_example_runs_and_is_in_the_index(example, capsys):
     assert f"({example.name})" in (ROOT / "examples/README.md").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("page", [*PAGES, ROOT / "examples/README.md"], ids=str)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "examples/README.md"], ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
     for link in re.findall(r"\]\((?!http)([\w./-]+\.\w+)", page.read_text(encoding="utf-8")):
         assert (page.parent / link).exists(), link

@@ -9,6 +9,7 @@ import numpy as np
 
 from mcframe.core.compiler import arrays, implements, scalars
 from mcframe.core.compiler.elementary import arithmetic
+from mcframe.core.state import State
 
 
 def rarely(condition: Any, unusual: Any, usual: Any) -> Any:
@@ -19,16 +20,18 @@ def rarely(condition: Any, unusual: Any, usual: Any) -> Any:
 implements(rarely)(lambda *args: arrays.elementwise(arithmetic.rarely, *args))
 
 
-def set_entry(array: Any, index: tuple[Any, ...], value: Any) -> None:
-    """`array[index] = value`, where the caller vouches that the index is in range."""
-    array[index] = value
+def in_range(values: Any, *index: Any) -> Any:
+    """`values[*index, ...]`, of an array or a batch. The caller vouches for the index."""
+    return values[index[0]] if isinstance(values, State) else values[*index, ...]
 
 
-@implements(set_entry)
-def _staged_set_entry(array: Any, index: tuple[Any, ...], value: Any) -> None:
-    offset = sum(map(operator.mul, index, array.strides), array.offset)
+@implements(in_range)
+def _staged_in_range(values: Any, *index: Any) -> Any:
+    if isinstance(values, State):
+        return values.map(lambda leaf: _staged_in_range(leaf, *index), lose_axes=1)
+    offset = sum(map(operator.mul, index, values.strides), values.offset)
     rest = slice(len(index), None)
-    arrays.Array(array.buffer, array.shape[rest], array.strides[rest], offset)[...] = value
+    return arrays.Array(values.buffer, values.shape[rest], values.strides[rest], offset)
 
 
 def guessed(condition: bool) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from mcframe.core.hints import in_range
 from mcframe.core.state import State
 from mcframe.mcmc.density import Density, Point
 from mcframe.mcmc.kernel import Kernel, step
@@ -37,7 +38,7 @@ def advance(
             progress = (done + 1) / warmup if done < warmup else 0.0
             point = step(kernel, target.during(progress), point, chain.kernel, chain.rng)
             if done == next_kept:
-                draw = draws[kept]
+                draw = in_range(draws, kept)
                 draw.x, draw.stats.lp = shown(model.target, point.x), point.log_density
                 for name, value in kernel.statistics(chain.kernel).items():
                     setattr(draw.stats, name, value)

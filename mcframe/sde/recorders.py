@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from mcframe.core.hints import rarely, set_entry
+from mcframe.core.hints import in_range, rarely
 from mcframe.core.state import State
 from mcframe.sde.loop import Job
 
@@ -65,7 +65,7 @@ class Saving(Recorder):
         if self.every_step:
             first, count = paths
             for lane in range(count):
-                set_entry(self.out.x, (first + lane, steps), self.entry(None, block, lane))
+                in_range(self.out.x, first + lane, steps)[...] = self.entry(None, block, lane)
 
     def at_stop(self, job: Job, block: State, paths: Span, stop: int) -> None:
         if stop == 0 or not self.every_step:

@@ -11,6 +11,7 @@ import numpy as np
 from mcframe.core.compiler import Deferred, arrays, calls, direct, ir
 from mcframe.core.compiler.library.creation import shape_from
 from mcframe.core.compiler.scalars import is_number
+from mcframe.core.hints import in_range
 from mcframe.core.random import variates, vectors
 from mcframe.core.random.bits import fill_normals, next_word, seed_words, unit_interval
 from mcframe.core.random.variates import require
@@ -92,7 +93,7 @@ class Stream(State):
             self.a, self.b, self.c, self.d = words
             self.waits, self.waits_used = -np.log(waits), 0
         self.waits_used += 1
-        return self.waits[self.waits_used - 1]
+        return in_range(self.waits, self.waits_used - 1)[()]
 
     def exponential(self, scale: Any = 1.0, size: Any = None) -> Any:
         return _scale(scale) * self.standard_exponential(shape_for(size, scale))
