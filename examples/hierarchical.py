@@ -8,6 +8,7 @@ import numpy as np
 import mcframe as mc
 from mcframe import logpdf
 
+# From Rubin (1981), "Estimation in parallel randomized experiments".
 effects = np.array([28.0, 8, -3, 7, -1, 1, 18, 12])
 errors = np.array([15.0, 10, 16, 11, 9, 11, 10, 18])
 schools = list("ABCDEFGH")

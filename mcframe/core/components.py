@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import attrs
 import numpy as np
 
-from mcframe.core.compiler import calls, implements
+from mcframe.core.compiler import calls, implements, records
 from mcframe.core.compiler.inputs import package_of
 from mcframe.core.errors import warn
 
@@ -47,7 +47,7 @@ def replaced(component: T, /, **fields: Any) -> T:
     """
     for name in fields:
         getattr(component, name)
-    return calls.filled(type(component), calls.stored(component) | fields)
+    return records.filled(type(component), records.stored(component) | fields)
 
 
 implements(replaced)(calls.with_fields)

@@ -12,7 +12,7 @@ import attrs
 import numpy as np
 
 from mcframe.core.arguments import finite_array
-from mcframe.core.compiler.calls import stored
+from mcframe.core.compiler.records import stored
 from mcframe.core.components import _declared, cleaned, replaced
 from mcframe.sde.equation import SDE
 

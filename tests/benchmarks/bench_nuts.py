@@ -11,6 +11,7 @@ import mcframe as mc
 from mcframe import logpdf
 
 CHAINS, WARMUP, DRAWS = 4, 1000, 1000
+# The eight schools of Rubin (1981), "Estimation in parallel randomized experiments".
 EFFECT = np.array([28.0, 8, -3, 7, -1, 1, 18, 12])
 SE = np.array([15.0, 10, 16, 11, 9, 11, 10, 18])
 SD = np.geomspace(0.1, 10, 100)

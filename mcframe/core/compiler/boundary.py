@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mcframe.core.compiler import arrays, calls, ir, scalars
+from mcframe.core.compiler import arrays, calls, ir, records, scalars
 from mcframe.core.compiler.arrays import Array
 from mcframe.core.compiler.elementary import bits, from_bits
 from mcframe.core.compiler.ir import Unsupported, builder
@@ -193,16 +193,16 @@ def _encoded(value: Any, parts: list[Any]) -> Decoder:
         cls, items = type(value), value.items() if isinstance(value, dict) else value
         readers = [_encoded(item, parts) for item in items]
         return lambda values, reader: _built(cls, [read(values, reader) for read in readers])
-    if fields := calls.record_fields(value):
+    if fields := records.record_fields(value):
         record, read_fields = type(value), _encoded(fields, parts)
-        return lambda values, reader: calls.filled(record, read_fields(values, reader))
+        return lambda values, reader: records.filled(record, read_fields(values, reader))
     if not (value is None or callable(value) or isinstance(value, int | float | str)):
         raise Unsupported(f"a {type(value).__name__} can't be passed to the interpreter")
     return lambda *_: value
 
 
 def _changed(value: Any, changes: dict[str, Any]) -> Any:
-    return calls.filled(type(value), calls.stored(value) | changes) if changes else value
+    return records.filled(type(value), records.stored(value) | changes) if changes else value
 
 
 def _partial(function: Any, args: tuple[Any, ...], kwargs: Any) -> Any:

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import inspect
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from enum import Enum
 from types import CellType, CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, NamedTuple
@@ -14,7 +13,7 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from mcframe.core.compiler import frame, ir, scalars
+from mcframe.core.compiler import frame, ir, records, scalars
 from mcframe.core.compiler.arrays import Array
 from mcframe.core.compiler.inputs import LIBRARIES, package_of
 from mcframe.core.compiler.ir import Location, Unsupported, builder
@@ -28,7 +27,6 @@ from mcframe.core.compiler.values import (
     OneShot,
     Partial,
     constant_key,
-    is_constant,
     is_pandas,
 )
 from mcframe.core.state import State
@@ -99,9 +97,9 @@ def attribute(owner: Any, name: str) -> Any:
         return lambda key, default=None: owner.get(constant_key(key), default)
     if isinstance(owner, State) and (name == "copy" or not hasattr(type(owner), name)):
         return getattr(owner, name)
-    if _is_record(type(owner)) and name in _field_names(type(owner)):
+    if records.is_record(type(owner)) and name in records.field_names(type(owner)):
         return getattr(owner, name)
-    if isinstance(owner, State) or _is_record(type(owner)):
+    if isinstance(owner, State) or records.is_record(type(owner)):
         return _member(owner, name)
     raise Unsupported(f".{name} of {ir.kind_name(owner)} is not compiled")
 
@@ -136,7 +134,7 @@ def _is_computed(value: Any, name: str, member: Any) -> bool:
     if isinstance(member, FunctionType):
         return name not in getattr(value, "__dict__", ())
     if isinstance(member, MemberDescriptorType):  # attrs keeps a cached property in a slot
-        return attrs.has(type(value)) and name not in _field_names(type(value))
+        return attrs.has(type(value)) and name not in records.field_names(type(value))
     return isinstance(member, property | functools.cached_property)
 
 
@@ -146,36 +144,7 @@ def with_fields(owner: Any, /, **fields: Any) -> Any:
         attribute(owner, name)
     if isinstance(owner, Held):
         return attrs.evolve(owner, changes=owner.changes | fields)
-    return filled(type(owner), record_fields(owner) | fields)
-
-
-def record_fields(value: Any) -> dict[str, Any]:
-    """Of a record that staged code made; there are none for any other value."""
-    return {name: getattr(value, name) for name in _field_names(type(value))}
-
-
-def filled(cls: Any, fields: dict[str, Any]) -> Any:
-    """An instance with these attributes, made without its constructor."""
-    if issubclass(cls, tuple):
-        return cls(**fields)
-    instance = object.__new__(cls)
-    for name, value in fields.items():
-        object.__setattr__(instance, name, value)
-    return instance
-
-
-def stored(value: Any) -> dict[str, Any]:
-    """An object's attributes, without what its cached properties have remembered."""
-    cls = type(value)
-    members = (member for base in cls.__mro__ for member in vars(base).values())
-    slots = (member.__name__ for member in members if isinstance(member, MemberDescriptorType))
-    names = [*(_field_names(cls) or slots), *getattr(value, "__dict__", ())]
-    return {
-        name: getattr(value, name)
-        for name in names
-        if not isinstance(inspect.getattr_static(cls, name, None), functools.cached_property)
-        and hasattr(value, name)
-    }
+    return records.filled(type(owner), records.record_fields(owner) | fields)
 
 
 def _member(receiver: Any, name: str, after: type | None = None) -> Any:
@@ -232,39 +201,6 @@ def set_attribute(owner: Any, name: str, value: Any) -> None:
     setattr(owner, name, value.as_array() if isinstance(value, List) else value)
 
 
-def _is_record(cls: type) -> bool:
-    return bool(_field_names(cls))
-
-
-def _field_names(cls: Any) -> Sequence[str]:
-    if issubclass(cls, tuple):
-        return getattr(cls, "_fields", ())
-    if cls.__module__.startswith(__package__):  # staged values are attrs classes too
-        return ()
-    if attrs.has(cls):
-        return [field.name for field in attrs.fields(cls)]
-    return [f.name for f in dataclasses.fields(cls)] if dataclasses.is_dataclass(cls) else ()
-
-
-def _record(cls: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """An instance of a named tuple, a dataclass or an attrs class, holding staged values."""
-    if not _only_stores(cls):
-        raise Unsupported(f"making a {cls.__name__} is not compiled")
-    arguments = inspect.signature(cls).bind(*args, **kwargs)
-    for name, parameter in arguments.signature.parameters.items():
-        default = None if name in arguments.arguments else parameter.default
-        if default is attrs.NOTHING or not is_constant(default):  # NOTHING stands for a factory
-            raise Unsupported(f"the default of {cls.__name__}.{name} is not compiled")
-    return cls(*args, **kwargs)
-
-
-def _is_plain_class(cls: Any) -> bool:
-    if not isinstance(cls, type) or package_of(cls) in LIBRARIES:
-        return False
-    hooks = "__new__", "__setattr__", "__getattribute__"
-    return all(getattr(cls, hook) is getattr(object, hook) for hook in hooks)
-
-
 def _constructed(cls: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Held:
     """A blank instance, with what its `__init__` assigns outside any branch or loop."""
     program = builder()
@@ -273,20 +209,6 @@ def _constructed(cls: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Hel
     with ir.setting(unfinished=program.unfinished | {instance: program.region}):
         call(_member(instance, "__init__"), *args, **kwargs)
     return instance
-
-
-def _only_stores(cls: Any) -> bool:
-    """Whether the constructor is a generated one that runs none of the user's code."""
-    if issubclass(cls, tuple):
-        return cls.__new__.__code__.co_name == "<lambda>"
-    if any(hasattr(cls, f"__{hook}_init__") for hook in ("post", "attrs_post", "attrs_pre")):
-        return False
-    code = cls.__init__.__code__
-    if attrs.has(cls):
-        plain = all(f.init and not f.converter and not f.validator for f in attrs.fields(cls))
-        return plain and code.co_filename.startswith("<attrs")
-    plain = all(field.init for field in dataclasses.fields(cls))
-    return plain and code.co_qualname.startswith("__create_fn__")
 
 
 def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -317,15 +239,15 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         return call(_member(function, "__call__"), *args, **kwargs)
     if isinstance(getattr(function, "__self__", None), _GENERATORS):
         raise ForeignRandomness(builder().location)
-    if isinstance(function, type) and _is_record(function):
-        return _record(function, args, kwargs)
-    if _is_plain_class(function):
+    if isinstance(function, type) and records.is_record(function):
+        return records.new_record(function, args, kwargs)
+    if records.is_plain_class(function):
         return _constructed(function, args, kwargs)
     if _is_staging_helper(function):
         return function(*args, **kwargs)
     if isinstance(function, FunctionType) and package_of(function) == "mcframe":
         return _call_own(function, args, kwargs)
-    if _is_record(type(function)):
+    if records.is_record(type(function)):
         return call(attribute(function, "__call__"), *args, **kwargs)
     return implementation_of(call)(function, *args, **kwargs)
 
