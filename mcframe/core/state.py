@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -97,6 +97,28 @@ class State:
 
     def leaves(self) -> list[Any]:
         return [part for _, _, part in self._walk([]) if not isinstance(part, State)]
+
+    def named_leaves(self, prefix: str = "") -> dict[str, np.ndarray]:
+        """The arrays themselves, under names such as "kernel.parts.0.scale"."""
+        found = {}
+        for name, field in self._fields.items():
+            parts = enumerate(field) if type(field) is tuple else [(None, field)]
+            for position, part in parts:
+                key = prefix + name + ("" if position is None else f".{position}")
+                found |= part.named_leaves(key + ".") if isinstance(part, State) else {key: part}
+        return found
+
+    def restore(self, leaves: Mapping[str, np.ndarray]) -> None:
+        """Take the values that `named_leaves` gave for a state like this one."""
+        own = self.named_leaves()
+        for name in own.keys() | leaves.keys():
+            if name not in own or name not in leaves or own[name].shape != leaves[name].shape:
+                raise ValueError(f"The stored state doesn't fit this run: its {name!r} differs.")
+        for name, leaf in own.items():
+            leaf[...] = leaves[name]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self).wrapping, (self._fields, self._free_axes)
 
     def free_axes(self) -> list[int]:
         parts = self._walk([])

@@ -20,10 +20,14 @@ def advance(
     start: int,
     stop: int,
 ) -> None:
-    """Run the steps at the positions from `start` to `stop`, chain after chain."""
+    """Run the steps at the positions from `start` to `stop`, chain after chain.
+
+    `chains` and `out` begin at the schedule's `first_chain`, and `out` at its `first_draw`.
+    """
     warmup, thin, length = schedule.warmup, schedule.thin, schedule.length
     for index in range(start // length, (stop - 1) // length + 1):
-        chain = chains[index].copy()  # a local copy can live in registers
+        row = index - schedule.first_chain
+        chain = chains[row].copy()  # a local copy can live in registers
         first, last = max(start - index * length, 0), min(stop - index * length, length)
         if not chain.seeded:
             chain.rng.restart(key, index)
@@ -33,7 +37,7 @@ def advance(
         point = Point(chain.x.copy(), chain.log_density, gradient)
         kept = max(first - warmup, 0) // thin
         next_kept = warmup + (kept + 1) * thin - 1
-        draws = out[index]
+        draws, kept = out[row], kept - schedule.first_draw
         for done in range(first, last):
             progress = (done + 1) / warmup if done < warmup else 0.0
             point = step(kernel, target.during(progress), point, chain.kernel, chain.rng)
@@ -46,4 +50,4 @@ def advance(
         chain.x, chain.log_density = point.x, point.log_density
         if model.gradients:
             chain.gradient = point.gradient
-        chains[index] = chain
+        chains[row] = chain

@@ -21,7 +21,7 @@ class Recorder:
 
     out: State
     status: State  # failed_at, by path
-    window: State  # first, the path in the first row
+    window: State  # the `first` path, `column` and `step` that the arrays hold
     first_stop: int
 
     def on_increments(self, path: int, step: int, dw: Any, dh: Any) -> None:
@@ -32,7 +32,7 @@ class Recorder:
 
     def at_stop(self, job: Job, block: State, paths: Span, stop: int) -> None:
         first, count = paths
-        column = stop - self.first_stop
+        column = stop - self.first_stop - self.window.column
         if 0 <= column < self.out.x.shape[1]:
             rows = self.out.x[first - self.window.first :, column]
             for lane in range(min(count, len(rows))):
@@ -57,15 +57,16 @@ class Saving(Recorder):
 
     def on_increments(self, path: int, step: int, dw: Any, dh: Any) -> None:
         if self.increments is not None:
-            self.increments.dw[path, step] = dw
+            place = path - self.window.first, step - self.window.step
+            self.increments.dw[place] = dw
             if dh is not None:
-                self.increments.dh[path, step] = dh
+                self.increments.dh[place] = dh
 
     def after_step(self, block: State, paths: Span, steps: int) -> None:
         if self.every_step:
-            first, count = paths
-            for lane in range(count):
-                in_range(self.out.x, first + lane, steps)[...] = self.entry(None, block, lane)
+            first, column = paths[0] - self.window.first, steps - self.window.column
+            for lane in range(paths[1]):
+                in_range(self.out.x, first + lane, column)[...] = self.entry(None, block, lane)
 
     def at_stop(self, job: Job, block: State, paths: Span, stop: int) -> None:
         if stop == 0 or not self.every_step:

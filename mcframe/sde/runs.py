@@ -97,7 +97,11 @@ class Run:
         Its arrays are overwritten by its next call. A range starts at a whole block. `total` is
         how many paths the progress bar waits for, if they are more than the rows.
         """
-        out, failed_at, window = new_output((rows, *shape)), np.empty(rows), State(first=0)
+        out, failed_at, window = (
+            new_output((rows, *shape)),
+            np.empty(rows),
+            State(first=0, column=0, step=0),
+        )
         tables = State.wrapping({"x": out}, 2), State.wrapping({"failed_at": failed_at}, 1)
         job = attrs.evolve(self.job, recorder=kind(*tables, window, self.kept.start, *more))
         lanes, length = self.lanes, self.grid.length
