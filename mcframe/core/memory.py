@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import mmap
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy._core.multiarray import _set_madvise_hugepage
+
+SLAB_BYTES = 2**25
 
 
 def require_memory(size: int, what: str, mend: str) -> None:
@@ -27,3 +31,22 @@ def new_output(shape: tuple[int, ...], dtype: Any = float) -> np.ndarray:
         return np.empty(shape, dtype)
     finally:
         _set_madvise_hugepage(before)
+
+
+def slabs(array: np.ndarray, axis: int = 0) -> Iterator[tuple[slice, np.ndarray]]:
+    """An array in slices along an axis, so that one on disk is never in memory all at once."""
+    length = array.shape[axis]
+    width = max(SLAB_BYTES * length // max(array.nbytes, 1), 1)
+    for first in range(0, length, width):
+        part = slice(first, min(first + width, length))
+        yield part, array[(slice(None),) * axis + (part,)]
+        release(array)
+
+
+def release(array: np.ndarray) -> None:
+    """Forget the pages of a read-only array on disk. They are read again when they are needed."""
+    owner: Any = array
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    if isinstance(owner, mmap.mmap) and not array.flags.writeable and hasattr(owner, "madvise"):
+        owner.madvise(mmap.MADV_DONTNEED)

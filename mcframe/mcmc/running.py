@@ -35,6 +35,7 @@ class Run:
     seed: int
     thin: int
     scouts_gradients: int = 0  # spent before the chains started
+    done: int = 0  # steps that each chain has taken, warm-up included
 
     @classmethod
     def starting_at(
