@@ -10,13 +10,12 @@ import numpy as np
 
 from mcframe.analysis import diagnose
 from mcframe.core import arguments
-from mcframe.core.components import cleaned
 from mcframe.core.errors import warn
-from mcframe.mcmc import launching, starting, stopping
-from mcframe.mcmc.density import Density
+from mcframe.mcmc import launching, stopping
 from mcframe.mcmc.kernel import Kernel, require_kernel
 from mcframe.mcmc.nans import warn_of_nans
-from mcframe.mcmc.running import Run, require_memory
+from mcframe.mcmc.resuming import resumed
+from mcframe.mcmc.running import require_memory
 from mcframe.mcmc.trace import Trace
 from mcframe.targets.naming import column_names
 from mcframe.targets.target import Target
@@ -73,18 +72,8 @@ class Sampler:
     ) -> Trace:
         """A new trace with `draws` more in each chain: the very one that a longer run gives."""
         arguments.instance_of("trace", trace, Trace)
-        draws, run = arguments.whole_number("draws", draws), trace.run
-        if self.target.dim != run.states.x.shape[1]:
-            raise ValueError("The trace is from another target, whose dim differs.")
-        target, kernel = launching.clean_target(self.target, run.states.x[0]), run.kernel
-        if self.kernel is not None:
-            kernel = cleaned(launching.fitted(self.kernel, target))
-        if repr(kernel) != repr(run.kernel):
-            raise ValueError(f"The trace was made by {run.kernel!r}, not by {kernel!r}.")
-        density = attrs.evolve(run.density, target=target, log=run.density.log.copy())
-        if not _is_same_target(density, run):
-            raise ValueError("The trace is from another target, or its data have changed since.")
-        trace = attrs.evolve(trace, run=attrs.evolve(run, density=density, kernel=kernel))
+        draws = arguments.whole_number("draws", draws)
+        trace = resumed(trace, self.target, self.kernel)
         return _reviewed(_extended(trace, draws, threads, progress))
 
     def run_until(
@@ -149,15 +138,6 @@ class Sampler:
         if warmup is None:
             warmup = arguments.whole_number("warmup", run.kernel.default_warmup(dim), least=0)
         return Trace(*run.sample(warmup, draws, threads, progress), seed, warmup, thin, run)
-
-
-def _is_same_target(density: Density, run: Run) -> bool:
-    x = run.states.x
-    if density.noisy or run.density.noisy:  # only with the same random numbers can they agree
-        now, then = (starting.Estimator(d, 0, 1)(x).log_density for d in (density, run.density))
-    else:
-        now, then = starting.Evaluator(density, x[0])(x).log_density, run.states.log_density
-    return np.allclose(now, then, rtol=1e-9, atol=1e-9)
 
 
 def _extended(trace: Trace, draws: int, threads: int | None, progress: bool | None) -> Trace:
