@@ -22,15 +22,16 @@ def advance(
 ) -> None:
     """Run the steps at the positions from `start` to `stop`, chain after chain.
 
-    `chains` and `out` begin at the schedule's `first_chain`, and `out` at its `first_draw`.
+    Each chain takes the schedule's `length` steps, from its `first_step` on. `chains` and `out`
+    begin at its `first_chain`, and `out` at its `first_draw`.
     """
     warmup, thin, length = schedule.warmup, schedule.thin, schedule.length
-    for index in range(start // length, (stop - 1) // length + 1):
-        row = index - schedule.first_chain
+    for row in range(start // length, (stop - 1) // length + 1):
         chain = chains[row].copy()  # a local copy can live in registers
-        first, last = max(start - index * length, 0), min(stop - index * length, length)
+        first = schedule.first_step + max(start - row * length, 0)
+        last = schedule.first_step + min(stop - row * length, length)
         if not chain.seeded:
-            chain.rng.restart(key, index)
+            chain.rng.restart(key, schedule.first_chain + row)
             chain.seeded = True
         target = Density(model.target, chain.log, model.gradients, model.interpret, chain.rng)
         gradient = chain.gradient.copy() if model.gradients else None

@@ -60,7 +60,9 @@ class Run:
         chains, length = len(self.states.x), warmup + draws * self.thin
         require_memory(chains, draws, self.numbers_per_draw)
         out = self.draw.empty_batch(chains, draws)
-        schedule = State(warmup=warmup, thin=self.thin, length=length, first_chain=0, first_draw=0)
+        schedule = State(
+            warmup=warmup, thin=self.thin, length=length, first_chain=0, first_draw=0, first_step=0
+        )
         parts = self.states, out, schedule, stream_key(self.seed), self.kernel, self.density
         program = Program(loop.advance, *parts, counters=3)
         with Runner(program, chains * length, threads, progress) as runner:
