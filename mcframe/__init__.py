@@ -12,6 +12,7 @@ from mcframe.inference import (
     log_likelihood,
     observations,
 )
+from mcframe.loading import load
 from mcframe.mcmc.checking import check_kernel
 from mcframe.mcmc.density import Density, Point
 from mcframe.mcmc.importance import importance_sample
@@ -172,6 +173,7 @@ __all__ = [
     "estimate",
     "fit",
     "importance_sample",
+    "load",
     "log_likelihood",
     "logpdf",
     "mean_square",

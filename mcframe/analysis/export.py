@@ -1,24 +1,47 @@
 """Export to ArviZ, in either of its generations."""
 
 import warnings
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mcframe.analysis.piecewise import Arrays, Piecewise
+
 # ArviZ's groups that hold data, not draws, and so have no chain and draw dimensions.
 DATA_GROUPS = ("observed_data", "constant_data", "predictions_constant_data")
+LEADING = ("chain", "draw")
+LIBRARY = {"inference_library": "mcframe"}
+
+
+class Contents(NamedTuple):
+    """The arguments of `inference_data`, which can also go into a file."""
+
+    groups: dict[str, Arrays | Piecewise]
+    dims: dict[str, list[str]]
+    coords: Arrays
+    attrs: dict[str, Any]
+
+
+class Plan(NamedTuple):
+    """One group, under names that ArviZ and netCDF can hold."""
+
+    variables: dict[Any, tuple[str, list[str]]]  # for each array, its name and its dimensions
+    labels: dict[str, np.ndarray | range]  # for each dimension
+    given_axes: dict[str, str]  # what the user called a dimension
 
 
 def inference_data(
-    groups: Mapping[str, Mapping[str, ArrayLike]],
+    groups: Mapping[str, Mapping[str, ArrayLike] | Piecewise],
     *,
     dims: Mapping[str, Sequence[str]] | None = None,
     coords: Mapping[str, ArrayLike] | None = None,
     attrs: Mapping[str, Any] | None = None,
 ) -> Any:
     """An `InferenceData` under ArviZ 0.x, or the `DataTree` that replaces it in 1.x.
+
+    In a name, "/" becomes "_". One that is taken, as "chain" and "draw" are, gets a final "_".
 
     Args:
         groups: Arrays by name, for each group such as "posterior". They are shaped
@@ -34,33 +57,95 @@ def inference_data(
     import xarray
 
     # ArviZ's own converters differ by generation, and second-guess more chains than draws.
+    arrays = {name: _whole(group) for name, group in groups.items()}
     datasets = {}
-    for group, arrays in groups.items():
-        if not arrays:
-            continue
-        leading = [] if group in DATA_GROUPS else ["chain", "draw"]
-        variables = {
-            name: _variable(name, np.asarray(array), leading, (dims or {}).get(name, ()))
-            for name, array in arrays.items()
+    for group, plan in planned(arrays, dims or {}, coords or {}).items():
+        variables = {new: (axes, arrays[group][old]) for old, (new, axes) in plan.variables.items()}
+        labels = {
+            axis: np.arange(len(given)) if isinstance(given, range) else given
+            for axis, given in plan.labels.items()
         }
-        sizes = xarray.Dataset(variables).sizes
-        if clashes := sorted(set(variables) & set(sizes)):
-            raise ValueError(f"{clashes[0]!r} names a dimension in ArviZ. Rename that variable.")
-        labels = {dim: (coords or {}).get(dim, np.arange(size)) for dim, size in sizes.items()}
-        metadata = {"inference_library": "mcframe", **(attrs or {})}
-        datasets[group] = xarray.Dataset(variables, labels, metadata)
+        datasets[group] = xarray.Dataset(variables, labels, {**LIBRARY, **(attrs or {})})
 
     if arviz.__version__.startswith("0."):
         return arviz.InferenceData(**datasets)
     return xarray.DataTree.from_dict(datasets)
 
 
-def _variable(
-    name: str, array: np.ndarray, leading: list[str], named: Sequence[str]
-) -> tuple[list[str], np.ndarray]:
-    """An array with a name for each dimension; unnamed ones follow ArviZ's convention."""
+def _whole(group: Mapping[str, ArrayLike] | Piecewise) -> Arrays:
+    if isinstance(group, Piecewise):
+        return group.whole()
+    return {name: np.asarray(array) for name, array in group.items()}
+
+
+def planned(
+    groups: Mapping[str, Arrays], dims: Mapping[str, Sequence[str]], coords: Mapping[str, Any]
+) -> dict[str, Plan]:
+    """The groups that aren't empty. A variable has the same name in all of them."""
+    renamed = _legal_names((axis for axes in dims.values() for axis in axes), LEADING)
+    dims = {name: [renamed[axis] for axis in axes] for name, axes in dims.items()}
+    coords = {renamed.get(axis, axis): np.asarray(labels) for axis, labels in coords.items()}
+    every_name = [name for arrays in groups.values() for name in arrays]
+    stems, taken, axes_of = _legal_names(every_name, ()), set(), {}
+    for group, arrays in groups.items():
+        leading = () if group in DATA_GROUPS else LEADING
+        axes_of[group] = {
+            name: _axes(stems[name], array.shape, leading, dims.get(name, ()))
+            for name, array in arrays.items()
+        }
+        used = {axis for axes in axes_of[group].values() for axis in axes}
+        taken |= used & {stems[name] for name in arrays}
+    names = _legal_names(every_name, taken, avoided=renamed.values())
+    return {
+        group: Plan(
+            {name: (names[name], axes) for name, axes in axes_of[group].items()},
+            _labels(arrays, axes_of[group], coords),
+            {new: old for old, new in renamed.items()},
+        )
+        for group, arrays in groups.items()
+        if arrays
+    }
+
+
+def _legal_names(
+    names: Iterable[Any], taken: Collection[str], avoided: Collection[str] = ()
+) -> dict[Any, str]:
+    """A distinct name for each. Those that are legal already stay as they are, unless `taken`."""
+    spelled = {name: _spelled(name) for name in names}
+    found = {old: new for old, new in spelled.items() if old == new and new not in taken}
+    for old, new in spelled.items():
+        if old not in found:
+            while new in {*taken, *avoided, *found.values()}:
+                new += "_"
+            found[old] = new
+    return found
+
+
+def _spelled(name: Any) -> str:
+    text = "".join(c if c.isprintable() and c != "/" else "_" for c in str(name))
+    return text if text.strip(".") else f"{text}_"
+
+
+def _axes(
+    name: str, shape: tuple[int, ...], leading: Sequence[str], named: Sequence[str]
+) -> list[str]:
+    """A name for each dimension; unnamed ones follow ArviZ's convention."""
     dims = [*leading, *named]
-    if array.ndim < len(dims):
-        raise ValueError(f"{name!r} must have the dimensions {dims}, but is shaped {array.shape}.")
-    unnamed = range(len(named), array.ndim - len(leading))
-    return dims + [f"{name}_dim_{axis}" for axis in unnamed], array
+    if len(shape) < len(dims):
+        raise ValueError(f"{name!r} must have the dimensions {dims}, but is shaped {shape}.")
+    return dims + [f"{name}_dim_{axis}" for axis in range(len(named), len(shape) - len(leading))]
+
+
+def _labels(
+    arrays: Arrays, axes: Mapping[Any, list[str]], coords: Mapping[str, np.ndarray]
+) -> dict[str, np.ndarray | range]:
+    labels: dict[str, np.ndarray | range] = {}
+    for name, array in arrays.items():
+        for axis, length in zip(axes[name], array.shape, strict=True):
+            known = len(labels.setdefault(axis, coords.get(axis, range(length))))
+            if length != known:
+                raise ValueError(
+                    f"The axis {axis!r} has length {length} in {name}, but {known} elsewhere. "
+                    "Check the model's dims() and coords()."
+                )
+    return labels

@@ -7,11 +7,14 @@ from typing import Any
 import attrs
 import numpy as np
 
+from mcframe.core.tables import Table
+
 # A float, or an array for a vector quantity. A union would make every caller narrow it.
 Numbers = Any
 
 # With fewer hits (or misses) than this, an event's frequency is too skewed for a t interval.
 SKEWED_HITS = 50
+MOST_ROWS = 20
 
 
 def _plain(numbers: Numbers) -> Numbers:
@@ -99,21 +102,31 @@ class Estimate:
     def __repr__(self) -> str:
         return "Estimate(" + str(self).replace("\n", "\n" + " " * len("Estimate(")) + ")"
 
+    def _repr_html_(self) -> str:
+        if not np.ndim(self.value):
+            return Table(str(self)).html()
+        rows = [[str(list(i)), self[i]._line("", [])] for i in self._shown()]
+        return Table("Estimate", [["", "value ± stderr"], *rows], self._footnotes()).html()
+
     def _text(self, spec: str) -> str:
+        if not np.ndim(self.value):
+            return self._line(spec, self._notes())
+        rows = [f"{list(index)} {self[index]._line(spec, [])}" for index in self._shown()]
+        return "\n".join(rows + self._footnotes())
+
+    def _shown(self) -> Iterator[tuple[int, ...]]:
+        for flat in range(min(self.value.size, MOST_ROWS)):
+            yield tuple(int(i) for i in np.unravel_index(flat, self.value.shape))
+
+    def _notes(self) -> list[str]:
         notes = [] if self.reliable else ["unreliable"]
         if self.dt is not None:
             notes.append(f"dt = {self.dt:g}, whose bias is not in the error")
-        if np.ndim(self.value):
-            return "\n".join([*self._rows(spec), *(f"({note})" for note in notes)])
-        return self._line(spec, notes)
+        return notes
 
-    def _rows(self, spec: str, most: int = 20) -> Iterator[str]:
-        shape, size = self.value.shape, self.value.size
-        for flat in range(min(size, most)):
-            index = tuple(int(i) for i in np.unravel_index(flat, shape))
-            yield f"{list(index)} {self[index]._line(spec, [])}"
-        if size > most:
-            yield f"... and {size - most:,} more"
+    def _footnotes(self) -> list[str]:
+        hidden = self.value.size - MOST_ROWS
+        return [f"... and {hidden:,} more"] * (hidden > 0) + [f"({n})" for n in self._notes()]
 
     def _line(self, spec: str, notes: list[str]) -> str:
         if self.event and self.value in (0, 1) and self.ess > 0:
@@ -128,16 +141,27 @@ class Estimate:
 
 
 def _rounded(value: float, stderr: float) -> str:
-    """`value ± stderr`, both ending at the error's second digit."""
+    value_text, error_text, power = _digits(value, stderr)
+    return f"({value_text} ± {error_text}){power}" if power else f"{value_text} ± {error_text}"
+
+
+def to_the_error(value: float, stderr: float) -> tuple[str, str]:
+    """A value and its error, for the columns of a table."""
+    value_text, error_text, power = _digits(value, stderr)
+    return value_text + power, error_text + power
+
+
+def _digits(value: float, stderr: float) -> tuple[str, str, str]:
+    """Both numbers, ending at the error's second digit, and any power of ten that they share."""
     if not (math.isfinite(value) and 1e-300 < stderr < math.inf):
-        return f"{value:.6g} ± {stderr:.2g}"
+        return f"{value:.6g}", f"{stderr:.2g}", ""
     last = _exponent(stderr) - 1
     first = _exponent(max(abs(value), stderr))
     if first >= -4 and last <= 3:
         decimals = max(-last, 0)
-        return f"{round(value, -last):z.{decimals}f} ± {round(stderr, -last):.{decimals}f}"
+        return f"{round(value, -last):z.{decimals}f}", f"{round(stderr, -last):.{decimals}f}", ""
     unit, decimals = 10.0**first, first - last
-    return f"({value / unit:z.{decimals}f} ± {stderr / unit:.{decimals}f})e{first:+03d}"
+    return f"{value / unit:z.{decimals}f}", f"{stderr / unit:.{decimals}f}", f"e{first:+03d}"
 
 
 def _exponent(number: float) -> int:

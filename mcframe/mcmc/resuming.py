@@ -4,36 +4,70 @@ from __future__ import annotations
 
 import attrs
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mcframe.core.components import cleaned
-from mcframe.mcmc import launching, starting
+from mcframe.core.identity import differences
+from mcframe.mcmc import launching
 from mcframe.mcmc.density import Density
 from mcframe.mcmc.kernel import Kernel
 from mcframe.mcmc.running import Run
+from mcframe.mcmc.starting import Points
+from mcframe.mcmc.stored import (
+    Origin,
+    StoredKernel,
+    StoredRun,
+    kernel_facts,
+    log_densities,
+    target_facts,
+)
 from mcframe.mcmc.trace import Trace
+from mcframe.targets.naming import described
 from mcframe.targets.target import Target
+
+OTHER_TARGET = "The trace is from another target, or its data have changed since"
 
 
 def resumed(trace: Trace, target: Target, given: Kernel | None) -> Trace:
     """The trace with a live `run` of this target, or an error that says what differs."""
-    run = trace.run
-    if target.dim != run.states.x.shape[1]:
-        raise ValueError("The trace is from another target, whose dim differs.")
-    target, kernel = launching.clean_target(target, run.states.x[0]), run.kernel
-    if given is not None:
-        kernel = cleaned(launching.fitted(given, target))
-    if repr(kernel) != repr(run.kernel):
-        raise ValueError(f"The trace was made by {run.kernel!r}, not by {kernel!r}.")
-    density = attrs.evolve(run.density, target=target, log=run.density.log.copy())
-    if not _is_same_target(density, run):
-        raise ValueError("The trace is from another target, or its data have changed since.")
+    run, origin, x = trace.run, Origin.of(trace.run), trace.run.states.x
+    if target.dim != x.shape[1]:
+        raise ValueError(f"{OTHER_TARGET}: dim was {x.shape[1]}, and is now {target.dim}.")
+    target = launching.clean_target(target, x[0])
+    if found := differences(origin.target, target_facts(target)):
+        raise ValueError(f"{OTHER_TARGET}: {found}.")
+    kernel = run.kernel if given is None else cleaned(launching.fitted(given, target))
+    if isinstance(kernel, StoredKernel):
+        raise kernel.refusal()
+    if found := differences(origin.kernel, kernel_facts(kernel)):
+        raise ValueError(f"The trace was made by another kernel, {origin.kernel_text}: {found}.")
+    density = Density(target, Density.new_log(x[0]), bool(kernel.uses_gradient), origin.interpret)
+    _require_same_densities(density, x, np.array(origin.log_densities))
+    if isinstance(run, StoredRun):
+        return attrs.evolve(trace, run=_revived(run, density, kernel))
     return attrs.evolve(trace, run=attrs.evolve(run, density=density, kernel=kernel))
 
 
-def _is_same_target(density: Density, run: Run) -> bool:
-    x = run.states.x
-    if density.noisy or run.density.noisy:  # only with the same random numbers can they agree
-        now, then = (starting.Estimator(d, 0, 1)(x).log_density for d in (density, run.density))
-    else:
-        now, then = starting.Evaluator(density, x[0])(x).log_density, run.states.log_density
-    return np.allclose(now, then, rtol=1e-9, atol=1e-9)
+def _require_same_densities(density: Density, x: np.ndarray, then: np.ndarray) -> None:
+    now, target = log_densities(density, x), density.target
+    same = _agree(now, then)
+    if not same.all() and target.log_parts is not None and not density.noisy:
+        same = _agree([sum(target.log_parts(row.copy())) for row in x], then)  # as tempering has it
+    if not same.all():
+        chain = same.argmin()
+        raise ValueError(
+            f"{OTHER_TARGET}: at {described(target, x[chain])}, the log density was "
+            f"{then[chain]}, and is now {now[chain]}."
+        )
+
+
+def _agree(now: ArrayLike, then: np.ndarray) -> np.ndarray:
+    return np.isclose(now, then, rtol=1e-9, atol=1e-9)
+
+
+def _revived(stored: StoredRun, density: Density, kernel: Kernel) -> Run:
+    states, counts = stored.states, stored.counts
+    points = Points(states.x, states.log_density, states.gradient)
+    run = Run.starting_at(points, density, kernel, counts["seed"], counts["thin"])
+    run.states.restore(states.named_leaves())
+    return attrs.evolve(run, **counts)

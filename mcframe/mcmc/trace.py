@@ -3,17 +3,24 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import attrs
 import numpy as np
 
-from mcframe.analysis import Estimate, estimate_chains, inference_data
+from mcframe.analysis import Estimate, estimate_chains, inference_data, netcdf
+from mcframe.analysis.export import Contents
+from mcframe.analysis.summary import MOST_ROWS, summary
 from mcframe.core import arguments
+from mcframe.core.errors import McframeWarning, warn
 from mcframe.core.mapping import mapped
+from mcframe.core.tables import Table
+from mcframe.mcmc import saving
 from mcframe.mcmc.kernel import Kernel
 from mcframe.mcmc.kernels.tempering.ladder import Ladder, ladder_states, log_evidence_series
+from mcframe.mcmc.stored import StoredRun
 from mcframe.targets import export
 from mcframe.targets.model import Model
 from mcframe.targets.quantities import per_draw
@@ -56,6 +63,8 @@ class Trace:
 
     @property
     def _model(self) -> Any:
+        if isinstance(self.run, StoredRun):
+            return self.run.model
         target = self.run.density.target
         return target if isinstance(target, Model) else None
 
@@ -67,16 +76,28 @@ class Trace:
 
     @functools.cached_property
     def _derived(self) -> dict[str, np.ndarray]:
+        if isinstance(self.run, StoredRun):
+            posterior: Any = self.run.contents.groups["posterior"]
+            return {name: v for name, v in posterior.items() if name not in self._parameters}
         return {} if self._model is None else export.derived_draws(self._model, self.draws)
 
     @property
     def kernel(self) -> Kernel:
-        """The kernel that made the draws."""
+        """The kernel that made the draws. Once loaded, any but a default can only be printed."""
         return self.run.kernel
 
     def __repr__(self) -> str:
+        return self._table().text()
+
+    def _repr_html_(self) -> str:
+        return self._table().html()
+
+    def _table(self) -> Table:
         chains, draws, dim = self.draws.shape
-        return f"Trace({chains:,} chains of {draws:,} draws, dim {dim}, seed {self.seed})"
+        title = f"Trace({chains:,} chains of {draws:,} draws, dim {dim}, seed {self.seed})"
+        if self._model is None:
+            return summary(title, self.draws, [f"x[{i}]" for i in range(MOST_ROWS)])
+        return summary(title, self.draws, self._model.parameter_layout.labels)
 
     @property
     def acceptances(self) -> np.ndarray:
@@ -179,24 +200,84 @@ class Trace:
             )
         return np.stack(values, axis=2) if isinstance(values, tuple) else values
 
-    def posterior_predictive(self, seed: int | None = None) -> Any:
-        """What a Model's `simulate` gives at each draw. By default the run's seed fixes it."""
+    def posterior_predictive(self, seed: int | None = None, *, model: Model | None = None) -> Any:
+        """What a Model's `simulate` gives at each draw. By default the run's seed fixes it.
+
+        A loaded trace gives those that were saved. For new ones, it needs the `model`.
+        """
         if self._model is None:
             raise TypeError("Predictions need a Model, with a method simulate(self, p, rng).")
         seed = self.seed if seed is None else arguments.chosen_seed(seed)
-        return export.predictive_draws(self._model, self.draws, seed)
+        if model is not None:
+            model = export.with_same_parameters(model, self._model)
+        elif isinstance(self.run, StoredRun):
+            if seed == self.seed and self.run.prediction_keys:
+                return self.run.predictions
+            raise TypeError(
+                "New predictions need the model, and a file holds no code. Make the model again, "
+                "and call posterior_predictive(model=model)."
+            )
+        return export.predictive_draws(self._model if model is None else model, self.draws, seed)
 
     def to_inference_data(self, *, log_likelihood: bool = True) -> Any:
         """The draws and the statistics, for ArviZ.
 
         A Model adds its observations, their predictions, and the terms of its `log_likelihood`.
         """
-        groups = {"posterior": self._parameters | self._derived, "sample_stats": self.stats}
-        dims, coords = ({}, {}) if self._model is None else export.labels(self._model)
-        if self._model is not None:
-            groups |= export.data_groups(self._model, self.draws, self.seed, log_likelihood)
+        contents = self._contents(log_likelihood)
+        contents.groups["posterior"] = self._parameters | self._derived
+        return inference_data(**contents._asdict())
+
+    def save(self, path: str | os.PathLike[str], *, log_likelihood: bool = True) -> None:
+        """Write a netCDF file for `mcframe.load` or `arviz.from_netcdf`: whole, or not at all.
+
+        It holds what `to_inference_data` gives, and what `Sampler.extend` needs.
+        """
+        state, run = saving.packed(self.run, self._model)
+        counts = {name: int(getattr(self, name)) for name in ("seed", "warmup", "thin")}
+        own, about = {"state": state}, {"kind": "trace", "run": run, "counts": counts}
+        try:
+            predictions = {"predictions": self._prediction_keys()}
+            netcdf.write(path, self._contents(log_likelihood), own, about | predictions)
+        except Exception as error:
+            if self._model is None or isinstance(error, OSError | Warning):
+                raise
+            # A slip in a method that sampling never called must not cost a long run.
+            netcdf.write(path, self._bare_contents(), own, about | {"predictions": []})
+            warn(
+                f"{path} has the draws, but no derived quantities, data or labels, since "
+                f"working them out raised {error!r}. Mend the model, and save again.",
+                McframeWarning,
+            )
+
+    def _prediction_keys(self) -> list[Any]:
+        if isinstance(self.run, StoredRun):
+            return self.run.prediction_keys
+        return [] if self._model is None else export.prediction_keys(self._model, self.draws)
+
+    def _contents(self, log_likelihood: bool) -> Contents:
+        if isinstance(self.run, StoredRun):
+            groups = dict(self.run.contents.groups)
+            if not log_likelihood:
+                groups.pop("log_likelihood", None)
+            return self.run.contents._replace(groups=groups)
+        bare, model = self._bare_contents(), self._model
+        if model is None:
+            return bare
+        groups = bare.groups | {"posterior": export.posterior(model, self.draws)}
+        groups |= export.data_groups(model, self.draws, self.seed, log_likelihood)
+        return Contents(groups, *export.labels(model), bare.attrs)
+
+    def _bare_contents(self) -> Contents:
         metadata = {"seed": str(self.seed), "tuning_steps": self.warmup}
-        return inference_data(groups, dims=dims, coords=coords, attrs=metadata)
+        return Contents(
+            {"posterior": self._parameters, "sample_stats": self.stats}, {}, {}, metadata
+        )
+
+
+def stored_trace(saved: netcdf.Saved) -> Trace:
+    draws, run = saving.unpacked(saved)
+    return Trace(draws, saved.groups["sample_stats"], **saved.about["counts"], run=run)
 
 
 def values_of(f: Callable[[Any], Any] | None, points: np.ndarray) -> np.ndarray:

@@ -6,17 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from mcframe.core.components import fields_of
+from mcframe.analysis.piecewise import Arrays, Piecewise
+from mcframe.core import arguments
+from mcframe.core.components import cleaned, fields_of
 from mcframe.targets.model import Model, axis_labels, overrides
 from mcframe.targets.noisy import NoisyTarget
 from mcframe.targets.quantities import per_draw
 
 USUAL_NAME = "y"  # of the observations
-Arrays = dict[str, np.ndarray]
 
 
 def derived_draws(model: Model, draws: np.ndarray) -> Arrays:
-    if not overrides(model, "derived"):
+    if not overrides(model, "derived") or not draws.size:
         return {}
     found, name = per_draw(model, model.derived, draws, free=False), type(model).__name__
     if not isinstance(found, dict):
@@ -26,25 +27,75 @@ def derived_draws(model: Model, draws: np.ndarray) -> Arrays:
     return found
 
 
+def posterior(model: Model, draws: np.ndarray) -> Piecewise:
+    """The parameters and the derived quantities."""
+    layout = model.parameter_layout
+    return Piecewise(lambda rows, _: layout.by_name(rows) | derived_draws(model, rows), draws)
+
+
 def predictive_draws(model: Model, draws: np.ndarray, seed: int) -> Any:
     if not overrides(model, "simulate"):
         raise TypeError(f"Predictions need a method {type(model).__name__}.simulate(self, p, rng).")
-    return per_draw(model, model.simulate, draws, seed, free=False)
+    if not draws.size:
+        raise ValueError("The trace has no draws to predict from. Extend it first.")
+    return as_simulated(_predictions(model, draws, seed).whole())
 
 
-def data_groups(model: Model, draws: np.ndarray, seed: int, pointwise: bool) -> dict[str, Arrays]:
+def with_same_parameters(model: Model, sampled: Model) -> Model:
+    """The model, cleaned, if the draws of the other one will do for it."""
+    arguments.instance_of("model", model, Model)
+    now, then = model.parameter_layout.shapes, sampled.parameter_layout.shapes
+    if list(now.items()) != list(then.items()):
+        raise ValueError(f"The trace's parameters are shaped {then}, but the model's are {now}.")
+    return cleaned(model)
+
+
+def prediction_keys(model: Model, draws: np.ndarray) -> list[Any]:
+    """They record whether `simulate` gives an array, a tuple or a dict."""
+    simulates = draws.size and overrides(model, "simulate")
+    return list(_predictions(model, draws, 0).outline) if simulates else []
+
+
+def as_simulated(found: Arrays) -> Any:
+    return found[None] if None in found else tuple(found.values()) if 0 in found else found
+
+
+def data_groups(
+    model: Model, draws: np.ndarray, seed: int, pointwise: bool
+) -> dict[str, Arrays | Piecewise]:
     """The observations, and under the same name their log likelihoods and predictions."""
-    terms = _pointwise(model, draws) if pointwise else None
-    predicted = predictive_draws(model, draws, seed) if overrides(model, "simulate") else {}
-    arrays = [array for array in (terms, predicted) if isinstance(array, np.ndarray)]
-    named = list(predicted) if isinstance(predicted, dict) else []
-    observed = _observed(model, named, [array.shape[2:] for array in arrays])
+    groups = {}
+    if draws.size and pointwise and _has_terms(model, draws[0, 0]):
+        groups["log_likelihood"] = Piecewise(lambda rows, _: {None: _terms(model, rows)}, draws)
+    if draws.size and overrides(model, "simulate"):
+        groups["posterior_predictive"] = _predictions(model, draws, seed)
+    outlines = [item for group in groups.values() for item in group.outline.items()]
+    named = [key for key, _ in outlines if isinstance(key, str)]
+    observed = _observed(model, named, [array.shape[2:] for key, array in outlines if key is None])
     name = next(iter(observed)) if len(observed) == 1 else USUAL_NAME
-    return {
-        "observed_data": observed,
-        "log_likelihood": {} if terms is None else {name: terms},
-        "posterior_predictive": predicted if isinstance(predicted, dict) else {name: predicted},
-    }
+    return {"observed_data": observed, **{key: _named(g, name) for key, g in groups.items()}}
+
+
+def _predictions(model: Model, draws: np.ndarray, seed: int) -> Piecewise:
+    """A lone array has the key None, and those of a tuple have their positions."""
+
+    def compute(rows: np.ndarray, first: int) -> Arrays:
+        found = per_draw(model, model.simulate, rows, seed + (first << 256), free=False)
+        if isinstance(found, tuple):
+            return dict(enumerate(found))
+        return found if isinstance(found, dict) else {None: found}
+
+    return Piecewise(compute, draws)
+
+
+def _named(group: Piecewise, name: str) -> Piecewise:
+    def label(key: Any) -> str:
+        return key if isinstance(key, str) else name if key is None else f"{name}_{key}"
+
+    return Piecewise(
+        lambda rows, first: {label(k): v for k, v in group.compute(rows, first).items()},
+        group.draws,
+    )
 
 
 def labels(model: Model) -> tuple[dict[str, list[str]], Arrays]:
@@ -55,13 +106,15 @@ def labels(model: Model) -> tuple[dict[str, list[str]], Arrays]:
     return dims, coords
 
 
-def _pointwise(model: Model, draws: np.ndarray) -> np.ndarray | None:
-    """None if the likelihood is estimated, or is one number."""
+def _has_terms(model: Model, row: np.ndarray) -> bool:
+    """Not if the likelihood is estimated, or is one number."""
     if isinstance(model, NoisyTarget):
-        return None
+        return False
     with np.errstate(all="ignore"):
-        if not np.ndim(model.log_likelihood(model.parameter_layout.of_row(draws[0, 0].copy()))):
-            return None
+        return np.ndim(model.log_likelihood(model.parameter_layout.of_row(np.array(row)))) > 0
+
+
+def _terms(model: Model, draws: np.ndarray) -> np.ndarray:
     terms = per_draw(model, model.log_likelihood, draws, free=False)
     return np.stack(terms, axis=2) if isinstance(terms, tuple) else terms
 

@@ -53,5 +53,8 @@ def test_arviz_works_on_the_result(ar1, chains):
 def test_bad_variables_are_named():
     with pytest.raises(ValueError, match="'x' must have the dimensions"):
         inference_data({"posterior": {"x": np.zeros(5)}})
-    with pytest.raises(ValueError, match="'draw' names a dimension"):
-        inference_data({"posterior": {"draw": np.zeros((2, 5))}})
+    with pytest.raises(ValueError, match="'k' has length 3 in b, but 2 elsewhere"):
+        inference_data(
+            {"posterior": {"a": np.zeros((2, 5, 2)), "b": np.zeros((2, 5, 3))}},
+            dims={"a": ["k"], "b": ["k"]},
+        )
