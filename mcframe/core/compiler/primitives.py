@@ -36,16 +36,43 @@ def call(code: llvm.IRBuilder, name: str, result: Any, *args: Any, **options: An
     return code.call(function, args, **options)
 
 
+def _width(value: Any) -> int:
+    """Operations take numbers, or vectors of one width."""
+    return getattr(value.type, "count", 1)
+
+
+def _lanes_of(kind: Any, width: int) -> Any:
+    return llvm.VectorType(kind, width) if width > 1 else kind
+
+
+def _like(value: Any, kind: Any) -> Any:
+    return _lanes_of(kind, _width(value))
+
+
+def _holds(value: Any, kind: Any) -> bool:
+    return getattr(value.type, "element", value.type) == kind
+
+
+def in_any_lane(code: llvm.IRBuilder, condition: Any) -> Any:
+    lanes = llvm.IntType(_width(condition))
+    return code.icmp_unsigned("!=", code.bitcast(condition, lanes), lanes(0))
+
+
 def intrinsic(code: llvm.IRBuilder, name: str, *args: Any, **options: Any) -> Any:
-    return call(code, f"llvm.{name}.f64", DOUBLE, *args, **options)
+    lanes = f"v{_width(args[0])}" if _width(args[0]) > 1 else ""
+    return call(code, f"llvm.{name}.{lanes}f64", args[0].type, *args, **options)
+
+
+def _to_float(code: llvm.IRBuilder, x: Any) -> Any:
+    return (code.uitofp if _holds(x, BIT) else code.sitofp)(x, _like(x, DOUBLE))
 
 
 def _to_int(code: llvm.IRBuilder, x: Any) -> Any:
-    if x.type == BIT:
-        return code.zext(x, WORD)
+    if _holds(x, BIT):
+        return code.zext(x, _like(x, WORD))
     # NaN and huge values become the least integer, which no index guard lets through.
-    fits = code.fcmp_ordered("<", intrinsic(code, "fabs", x), DOUBLE(2.0**63))
-    return code.fptosi(code.select(fits, x, DOUBLE(-(2.0**63))), WORD)
+    fits = code.fcmp_ordered("<", intrinsic(code, "fabs", x), x.type(2.0**63))
+    return code.fptosi(code.select(fits, x, x.type(-(2.0**63))), _like(x, WORD))
 
 
 def _floor_divide(code: llvm.IRBuilder, a: Any, b: Any) -> Any:
@@ -58,7 +85,7 @@ def _floor_divide(code: llvm.IRBuilder, a: Any, b: Any) -> Any:
 
 
 def _shift(name: str) -> Callable[..., Any]:
-    return lambda code, a, b: getattr(code, name)(a, code.and_(b, WORD(63)))
+    return lambda code, a, b: getattr(code, name)(a, code.and_(b, b.type(63)))
 
 
 def _rarely(code: llvm.IRBuilder, *args: Any) -> Any:
@@ -92,7 +119,6 @@ def _quarter_turns(code: llvm.IRBuilder, x: Any, part: llvm.Constant) -> Any:
 
 
 _SIMPLE: dict[str, Callable[..., Any]] = {
-    "expect": lambda code, *args: call(code, "llvm.expect.i1", BIT, *args),
     "copy": lambda code, x: x,
     "neg": llvm.IRBuilder.fneg,
     "and": llvm.IRBuilder.and_,
@@ -100,20 +126,23 @@ _SIMPLE: dict[str, Callable[..., Any]] = {
     "xor": llvm.IRBuilder.xor,
     "select": llvm.IRBuilder.select,
     "rarely": _rarely,
+    "fmod": llvm.IRBuilder.frem,
+    "to_int": _to_int,
+    "to_float": _to_float,
+    "bits": lambda code, x: code.bitcast(x, _like(x, WORD)),
+    "from_bits": lambda code, x: code.bitcast(x, _like(x, DOUBLE)),
+    **{name: _shift(name) for name in ("shl", "ashr", "lshr")},
+}
+_FOR_NUMBERS: dict[str, Callable[..., Any]] = {
+    "expect": lambda code, *args: call(code, "llvm.expect.i1", BIT, *args),
     "quarter_turns": _quarter_turns,
     "ldexp": _ldexp,
-    "fmod": llvm.IRBuilder.frem,
     "floordiv": _floor_divide,
-    "to_int": _to_int,
-    "to_float": lambda code, x: (code.uitofp if x.type == BIT else code.sitofp)(x, DOUBLE),
-    "bits": lambda code, x: code.bitcast(x, WORD),
-    "from_bits": lambda code, x: code.bitcast(x, DOUBLE),
-    **{name: _shift(name) for name in ("shl", "ashr", "lshr")},
 }
 
 
 def emit(code: llvm.IRBuilder, name: str, args: list[Any], flags: tuple[str, ...] = ()) -> Any:
-    on_floats = args[0].type == DOUBLE
+    on_floats, width = _holds(args[0], DOUBLE), _width(args[0])
     if name in _SIMPLE:
         return _SIMPLE[name](code, *args)
     if name in ("add", "sub", "mul", "div"):
@@ -124,11 +153,24 @@ def emit(code: llvm.IRBuilder, name: str, args: list[Any], flags: tuple[str, ...
     if name in _INTRINSICS:
         return intrinsic(code, name, *args)
     if name in elementary.DEFINITIONS:
-        return code.call(_defined(code.module, name), args)
+        return code.call(_defined(code.module, name, width), args)
     if name.startswith("if_huge_"):
-        return code.call(_if_huge(code.module, name.removeprefix("if_")), args)
+        return _call_if_huge(code, name.removeprefix("if_"), args[0])
+    if width > 1:
+        return _lane_by_lane(code, lambda *numbers: emit(code, name, [*numbers]), *args)
+    if name in _FOR_NUMBERS:
+        return _FOR_NUMBERS[name](code, *args)
     function = declared(code.module, name.removeprefix("libm_"), DOUBLE, *[DOUBLE] * len(args))
     return code.call(_pure(function), args)
+
+
+def _lane_by_lane(code: llvm.IRBuilder, function: Callable[..., Any], *vectors: Any) -> Any:
+    lanes = [WORD(i) for i in range(_width(vectors[0]))]
+    numbers = [function(*(code.extract_element(v, lane) for v in vectors)) for lane in lanes]
+    result = _like(vectors[0], numbers[0].type)(None)
+    for lane, number in zip(lanes, numbers, strict=True):
+        result = code.insert_element(result, number, lane)
+    return result
 
 
 def _pure(function: llvm.Function, *attributes: str) -> llvm.Function:
@@ -137,12 +179,28 @@ def _pure(function: llvm.Function, *attributes: str) -> llvm.Function:
     return function
 
 
+def _call_if_huge(code: llvm.IRBuilder, name: str, x: Any) -> Any:
+    function, before = _if_huge(code.module, name), code.block
+    if _width(x) == 1:
+        return code.call(function, [x])
+    with code.if_then(_any_is_huge(code, x), likely=False):  # a call would spill every register
+        found = code.call(code.module.globals[f"{function.name}.{_width(x)}"], [x])
+    result = code.phi(x.type)
+    result.add_incoming(x, before)
+    result.add_incoming(found, found.parent)
+    return result
+
+
+def _any_is_huge(code: llvm.IRBuilder, x: Any) -> Any:
+    return in_any_lane(code, code.fcmp_ordered(">", intrinsic(code, "fabs", x), x.type(HUGE)))
+
+
 def _if_huge(module: llvm.Module, name: str) -> llvm.Function:
     """A call that applies a slow definition to arguments beyond HUGE, and returns others at once.
 
     A loop with a call in it vectorises only if the callee names vector variants of itself.
     """
-    label = f"if_{name}"
+    label = f"if_{name}_{module.name}"  # or else a hasty program's copy would serve later ones
     if label in module.globals:
         return module.globals[label]
     with _when_any_is_huge(module, label, 1) as (code, x):
@@ -150,33 +208,30 @@ def _if_huge(module: llvm.Module, name: str) -> llvm.Function:
         code.ret(code.call(_defined(module, name), [x]))
     for width in _VECTOR_WIDTHS:
         with _when_any_is_huge(module, f"{label}.{width}", width) as (code, x):
-            for lane in map(WORD, range(width)):
-                x = code.insert_element(x, code.call(scalar, [code.extract_element(x, lane)]), lane)
-            code.ret(x)
+            code.ret(_lane_by_lane(code, lambda number, code=code: code.call(scalar, [number]), x))
     variants = ",".join(f"_ZGV_LLVM_N{n}v_{label}({label}.{n})" for n in _VECTOR_WIDTHS)
     return _pure(scalar, f'"vector-function-abi-variant"="{variants}"')
 
 
 @contextmanager
 def _when_any_is_huge(module: llvm.Module, label: str, width: int) -> Iterator[tuple[Any, Any]]:
-    kind, suffix = (llvm.VectorType(DOUBLE, width), f"v{width}") if width > 1 else (DOUBLE, "")
+    kind = _lanes_of(DOUBLE, width)
     function = _pure(declared(module, label, kind, kind), "noinline")
     function.linkage = "weak_odr"  # kept, though nothing calls it until loops have been vectorised
     code, x = llvm.IRBuilder(function.append_basic_block()), function.args[0]
-    huge = code.fcmp_ordered(">", call(code, f"llvm.fabs.{suffix}f64", kind, x), kind(HUGE))
-    lanes = llvm.IntType(width)
-    with code.if_then(code.icmp_unsigned("!=", code.bitcast(huge, lanes), lanes(0)), likely=False):
+    with code.if_then(_any_is_huge(code, x), likely=False):
         yield code, x
     code.ret(x)
 
 
-def _defined(module: llvm.Module, name: str) -> llvm.Function:
+def _defined(module: llvm.Module, name: str, width: int = 1) -> llvm.Function:
     """An elementary function, as straight-line code that is inlined and so vectorises."""
-    if f"elementary.{name}" in module.globals:
-        return module.globals[f"elementary.{name}"]
+    label, kind = f"elementary.{name}.{width}", _lanes_of(DOUBLE, width)
+    if label in module.globals:
+        return module.globals[label]
     definition = elementary.DEFINITIONS[name]
     args = [Scalar(float) for _ in inspect.signature(definition).parameters]
-    function = declared(module, f"elementary.{name}", DOUBLE, *[DOUBLE] * len(args))
+    function = declared(module, label, kind, *[kind] * len(args))
     function.linkage = "internal"
     function.attributes.add("alwaysinline")
     with ir.building(ir.Builder()) as staged:
@@ -185,7 +240,10 @@ def _defined(module: llvm.Module, name: str) -> llvm.Function:
     values = dict(zip(args, function.args, strict=True))
     steps: list[Any] = staged.prologue + staged.body
     for op in steps:
-        operands = [values[a] if isinstance(a, Scalar) else TYPES[dtype_of(a)](a) for a in op.args]
+        operands = [
+            values[a] if isinstance(a, Scalar) else _lanes_of(TYPES[dtype_of(a)], width)(a)
+            for a in op.args
+        ]
         values[op.result] = emit(code, op.name, operands)
     code.ret(values[result])
     return function
