@@ -62,7 +62,7 @@ class StoredRun:
 
     origin: Origin
     states: State
-    counts: dict[str, int]  # the fields of Run that are numbers
+    counts: dict[str, Any]  # the fields of Run that are numbers
     model: StoredModel | None
     contents: Contents
     prediction_keys: list[Any]

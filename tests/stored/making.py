@@ -1,4 +1,4 @@
-"""Wrote the files beside it. They stand for users' files, so once released they stay as they are."""
+"""Wrote the files beside it. They stand for users' files, so a released one never changes."""
 
 from pathlib import Path
 
