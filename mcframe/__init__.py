@@ -27,6 +27,7 @@ from mcframe.mcmc.kernels.tempering.parallel import ParallelTempering
 from mcframe.mcmc.kernels.tempering.simulated import SimulatedTempering
 from mcframe.mcmc.proposal import Proposal
 from mcframe.mcmc.proposals.crank_nicolson import CrankNicolson
+from mcframe.mcmc.proposals.fitted_walk import FittedWalk
 from mcframe.mcmc.proposals.independence import Independence
 from mcframe.mcmc.proposals.integer_walk import IntegerWalk
 from mcframe.mcmc.proposals.langevin import Langevin
@@ -102,6 +103,7 @@ __all__ = [
     "Filtered",
     "FirstPassage",
     "Fit",
+    "FittedWalk",
     "GeometricBrownianMotion",
     "Gibbs",
     "Heston",

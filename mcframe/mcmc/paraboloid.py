@@ -1,0 +1,104 @@
+"""Fits a normal law to log densities that have already been paid for, by least squares.
+
+For a normal target the fit is exact, wherever the points lie, once they outnumber its terms.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from mcframe.core.state import State
+from mcframe.mcmc.covariance import DENSE_UP_TO
+from mcframe.mcmc.density import Point
+
+LEAST_ROWS = 400
+
+
+class Normal(NamedTuple):
+    mean: np.ndarray
+    factor: np.ndarray  # of the covariance
+    misfit: float  # the standard deviation of the log density about this law's
+
+
+def terms(dim: int) -> int:
+    return 1 + dim + (dim * (dim + 1) // 2 if dim <= DENSE_UP_TO else dim)
+
+
+def new_survey(dim: int) -> State:
+    """The latest of every `stride`th point."""
+    rows = max(3 * terms(dim), LEAST_ROWS)
+    heights = np.full(rows, -math.inf)
+    return State(x=np.zeros((rows, dim)), heights=heights, row=0, seen=0, stride=1)
+
+
+def add(survey: State, point: Point) -> None:
+    row = survey.row
+    survey.x[row], survey.heights[row] = point.x, point.log_density
+    survey.seen += 1
+    if survey.seen % survey.stride == 0:
+        survey.row = (row + 1) % len(survey.heights)
+
+
+def fitted_normal(x: np.ndarray, heights: np.ndarray) -> Normal | None:
+    """None where the points can't fix it, or the paraboloid has no top."""
+    dim = x.shape[1]
+    kept = _near_the_bulk(heights, dim)
+    if kept.sum() < 1.2 * terms(dim):
+        return None
+    centre, fit = x[kept].mean(axis=0), _dense if dim <= DENSE_UP_TO else _diagonal
+    try:
+        with np.errstate(all="raise", under="ignore"):
+            found = fit(x[kept] - centre, heights[kept] - heights[kept].max())
+    except (np.linalg.LinAlgError, FloatingPointError):
+        return None
+    return found._replace(mean=centre + found.mean)
+
+
+def _near_the_bulk(heights: np.ndarray, dim: int) -> np.ndarray:
+    """Leaves out the wild proposals, which would otherwise decide the fit."""
+    inside = heights > -math.inf
+    if not inside.any():
+        return inside
+    middle, high = np.quantile(heights[inside], [0.5, 0.75])
+    return heights > middle - 3 * max(1 + math.sqrt(dim / 2), high - middle)
+
+
+def _dense(offsets: np.ndarray, heights: np.ndarray) -> Normal:
+    count, dim = offsets.shape
+    spread = np.linalg.cholesky(offsets.T @ offsets / count)
+    u = offsets @ inverse(spread).T
+    i, j = np.triu_indices(dim)
+    slope, bends, misfit = _least_squares(u, u[:, i] * u[:, j], heights)
+    half = np.zeros((dim, dim))
+    half[i, j] = -bends
+    covariance = np.linalg.inv(half + half.T)
+    return Normal(spread @ covariance @ slope, spread @ np.linalg.cholesky(covariance), misfit)
+
+
+def _diagonal(offsets: np.ndarray, heights: np.ndarray) -> Normal:
+    spread = offsets.std(axis=0)
+    u = offsets / spread
+    slope, bends, misfit = _least_squares(u, u**2, heights)
+    variances = -0.5 / bends
+    return Normal(spread * variances * slope, spread * np.sqrt(variances), misfit)
+
+
+def _least_squares(
+    linear: np.ndarray, quadratic: np.ndarray, heights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """The coefficients of each kind of term, and the residuals' standard deviation."""
+    design = np.column_stack([linear, quadratic, np.ones(len(heights))])
+    found = np.linalg.solve(design.T @ design, design.T @ heights)
+    misfit = np.std(heights - design @ found, ddof=len(found))
+    return found[: linear.shape[1]], found[linear.shape[1] : -1], float(misfit)
+
+
+def inverse(factor: np.ndarray) -> np.ndarray:
+    """Of a triangular or a diagonal factor, whose rows may differ wildly in size."""
+    if factor.ndim == 1:
+        return 1 / factor
+    sizes = np.abs(factor).max(axis=1)
+    return np.linalg.inv(factor / sizes[:, None]) / sizes
