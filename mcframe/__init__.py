@@ -1,7 +1,13 @@
 """Markov chain Monte Carlo and stochastic differential equations from plain Python classes."""
 
 from mcframe.analysis import Estimate, asymptotic_variance, autocorrelation, ess, estimate
-from mcframe.core.errors import CompileError, InterpreterWarning, McframeWarning, ReliabilityWarning
+from mcframe.core.errors import (
+    CheckpointError,
+    CompileError,
+    InterpreterWarning,
+    McframeWarning,
+    ReliabilityWarning,
+)
 from mcframe.core.state import State
 from mcframe.inference import (
     Filtered,
@@ -93,6 +99,7 @@ __all__ = [
     "BrownianMotion",
     "CIR",
     "Coefficients",
+    "CheckpointError",
     "CompileError",
     "CrankNicolson",
     "Cycle",

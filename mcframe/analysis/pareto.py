@@ -8,15 +8,16 @@ import math
 import numpy as np
 
 
-def pareto_k(weights: np.ndarray) -> float:
+def pareto_k(weights: np.ndarray, among: int | None = None) -> float:
     """The shape k of a generalised Pareto law fitted to the largest weights.
 
     Moments of order 1/k and above are infinite. The fit is that of Zhang and Stephens (2009), "A
     new and efficient estimation method for the generalized Pareto distribution", on the tail and
     with the prior of Vehtari et al. (2024), "Pareto smoothed importance sampling". It is NaN
-    where too few weights stand out to make a tail.
+    where too few weights stand out to make a tail. They may be just the largest `among` more.
     """
-    size = min(math.ceil(min(len(weights) / 5, 3 * math.sqrt(len(weights)))), len(weights) - 1)
+    among = among or len(weights)
+    size = min(math.ceil(min(among / 5, 3 * math.sqrt(among))), len(weights) - 1)
     largest = np.sort(np.partition(weights, -size - 1)[-size - 1 :])
     excess = largest[largest > largest[0]] - largest[0]
     count = len(excess)

@@ -2,26 +2,42 @@
 
 from __future__ import annotations
 
-import sys
+import contextlib
+import math
+import signal
 import threading
 import time
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, Self
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from typing import Any
 
 from mcframe.core.arguments import whole_number
 from mcframe.core.compiler import Program
+from mcframe.core.progress import Progress
 
 CHUNK_SECONDS = 0.02
 CALL_SECONDS = 2e-5  # a generous allowance for what a chunk costs beyond its steps
 WORTH_A_THREAD = 0.001  # seconds of work that is left
-SECONDS_BEFORE_BAR = 2.0
+SLOW_STEP = 2e-4  # seconds; one of NUTS's steps can take a thousand times as long as the last
+
+Call = Callable[[int, int, int], None]
 
 
-def thread_count(threads: Any) -> int:
+def thread_count(threads: Any, program: Program | None = None) -> int:
     """`threads`, or else NUMBA_NUM_THREADS, or else the number of cores that we may use."""
     from numba import config
 
-    return config.NUMBA_NUM_THREADS if threads is None else whole_number("threads", threads)
+    if threads is not None:
+        return whole_number("threads", threads)
+    # Code that runs in the interpreter may not be thread-safe.
+    return 1 if program is not None and program.is_interpreted else config.NUMBA_NUM_THREADS
+
+
+def run_each(program: Program, count: int, threads: Any = None, progress: Any = None) -> None:
+    """Run `count` independent positions."""
+    program.warn_if_interpreted()
+    with Progress(count, progress) as bar:
+        Runner(program, threads, bar).run(range(count), 1)
 
 
 class Runner:
@@ -32,49 +48,57 @@ class Runner:
     and the number of threads can't change a result.
     """
 
-    def __init__(self, program: Program, total: int, threads: Any, progress: bool | None) -> None:
-        program.warn_if_interpreted()
-        self._program, self._threads = program, thread_count(threads)
-        if program.is_interpreted and threads is None:  # the user's code may not be thread-safe
-            self._threads = 1
-        self._pool = ThreadPoolExecutor(self._threads, thread_name_prefix="mcframe")
-        self._lock = threading.Lock()
-        self._progress = _Progress(total, progress)
-        self._chunk = 1  # steps; it follows the measured speed
+    def __init__(self, program: Program, threads: Any, progress: Progress | None = None) -> None:
+        self._program, self._threads = program, thread_count(threads, program)
+        self._lock, self._progress = threading.Lock(), progress
+        self._chunk, self._pace = 1, math.inf  # steps, and the seconds that one took
         self._next = self._end = 0
         self._stopped = False
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._stopped = True
-        self._pool.shutdown()
-        self._progress.close()
-
-    def run(self, units: range, length: int) -> None:
-        self._next, self._end = units.start, units.stop
+    def run(self, units: range, length: int, call: Call | None = None) -> None:
+        """`call` stands in for the program, if positions need translating."""
+        self._next, self._end, self._call = units.start, units.stop, call or self._program
         self._helpers: list[Future[None]] = []
-        self._work(0, length)
-        for helper in self._helpers:
-            helper.result()
+        try:
+            if self._program.is_interpreted:  # some libraries work only in the main thread
+                with _interruptible(self._program):
+                    self._work(0, length)
+            elif self._pace > SLOW_STEP:  # only a thread that waits can see Ctrl-C at once
+                _in_background(self._work, 0, length).result()
+            else:
+                self._work(0, length)
+            for helper in self._helpers:
+                helper.result()
+        except BaseException as error:
+            self._stopped = True
+            self._program.cancel()
+            for helper in self._helpers if isinstance(error, Exception) else ():
+                helper.exception()
+            raise
+        finally:
+            self._call = self._program  # `call` may refer to whatever owns this
 
     def _work(self, worker: int, length: int) -> None:
-        """Worker 0 is the calling thread. It starts the others once the job proves large."""
+        """Worker 0 starts the others once the job proves large."""
+        call = self._call
         try:
             while claimed := self._claim(length):
                 start, stop = claimed.start * length, claimed.stop * length
                 while start < stop and not self._stopped:
+                    if worker == 0 and not self._helpers:
+                        self._recruit(length)
                     steps = min(self._chunk, stop - start)
-                    pace = self._timed(worker, start, steps)
+                    self._timed(call, worker, start, steps)
                     start += steps
-                    units = self._end - self._next
-                    if worker == 0 and not self._helpers and units * length * pace > WORTH_A_THREAD:
-                        others = range(1, min(self._threads, 1 + units))
-                        self._helpers = [self._pool.submit(self._work, i, length) for i in others]
         except BaseException:
             self._stopped = True
             raise
+
+    def _recruit(self, length: int) -> None:
+        units = self._end - self._next
+        if WORTH_A_THREAD < units * length * self._pace < math.inf:
+            others = range(1, min(self._threads, 1 + units))
+            self._helpers = [_in_background(self._work, i, length) for i in others]
 
     def _claim(self, length: int) -> range:
         with self._lock:
@@ -83,43 +107,41 @@ class Runner:
             self._next += count
             return range(self._next - count, self._next)
 
-    def _timed(self, worker: int, start: int, steps: int) -> float:
-        """Run a chunk. Returns the seconds that a step took."""
+    def _timed(self, call: Call, worker: int, start: int, steps: int) -> None:
         began = time.perf_counter()
-        self._program(worker, start, start + steps)
+        call(worker, start, start + steps)
         seconds = time.perf_counter() - began + 1e-9
         with self._lock:
             fitting = int(steps * CHUNK_SECONDS / seconds)
             self._chunk = max(1, min(fitting, max(64 * steps, self._chunk)))
-            self._progress.add(steps)
-        return max(seconds - CALL_SECONDS, 0.0) / steps
+            self._pace = max(seconds - CALL_SECONDS, 0.0) / steps
+            if self._progress is not None:
+                self._progress.add(steps)
 
 
-class _Progress:
-    """A bar that, by default, appears once a run has proved long, in a terminal or a notebook."""
+def _in_background(function: Callable[..., None], *args: Any) -> Future[None]:
+    """Unlike a pool's threads, this one can be abandoned in the middle of a slow step."""
+    future: Future[None] = Future()
 
-    def __init__(self, total: int, wanted: bool | None) -> None:
-        self.total, self.wanted = total, wanted
-        self.done, self.began = 0, time.monotonic()
-        self.bar: Any = None
+    def run() -> None:
+        try:
+            future.set_result(function(*args))
+        except BaseException as error:
+            future.set_exception(error)
 
-    def add(self, steps: int) -> None:
-        self.done += steps
-        if self.bar is not None:
-            self.bar.update(steps)
-        elif self.wanted or (
-            self.wanted is None and time.monotonic() > self.began + SECONDS_BEFORE_BAR
-        ):
-            from tqdm import tqdm
+    threading.Thread(target=run, name="mcframe", daemon=True).start()
+    return future
 
-            self.bar = tqdm(
-                desc="mcframe",
-                total=self.total,
-                initial=self.done,
-                disable=False if self.wanted or "ipykernel" in sys.modules else None,
-                bar_format="{l_bar}{bar}| {remaining} left",
-            )
 
-    def close(self) -> None:
-        if self.bar is not None:
-            self.bar.close()
+@contextlib.contextmanager
+def _interruptible(program: Program) -> Iterator[None]:
+    """Ctrl-C just as compiled code calls back would be printed, and then lost."""
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    if not in_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    signal.signal(signal.SIGINT, program.interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)

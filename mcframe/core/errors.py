@@ -23,6 +23,10 @@ class CompileError(TypeError):
     """Code that has to be compiled uses something that can't be."""
 
 
+class CheckpointError(ValueError):
+    """A checkpoint is from another run, is damaged, is too new, or is in use."""
+
+
 def warn(message: str, category: type[McframeWarning] = ReliabilityWarning) -> None:
     """Warn at the line of the user's code that called into the package."""
     frame, level = sys._getframe(), 1

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mcframe.core.chunks import Runner
+from mcframe.core.chunks import run_each
 from mcframe.core.compiler import Program, as_numbers, call_user, name_of
 from mcframe.core.memory import new_output, require_memory
 from mcframe.core.state import State
@@ -34,8 +34,7 @@ def mapped(f: Callable[[Any], Any], rows: np.ndarray) -> np.ndarray:
         if interpret or np.allclose(out[0], like, rtol=1e-7, atol=0, equal_nan=True):
             break
         interpret = f"it gives {out[0]} compiled, and {like} in Python"
-    with Runner(program, len(rows), threads=None, progress=None) as runner:
-        runner.run(range(len(rows)), 1)
+    run_each(program, len(rows))
     return out
 
 

@@ -14,14 +14,20 @@ SLAB_BYTES = 2**25
 
 def require_memory(size: int, what: str, mend: str) -> None:
     """Refuse at once an output of `size` bytes that would not fit."""
-    if size < 2**27:
-        return
+    if not fits(size):
+        raise MemoryError(
+            f"{what} would take {size / 1e9:,.1f} GB, and {free() / 1e9:,.1f} GB is free. {mend}"
+        )
+
+
+def fits(size: int) -> bool:
+    return size < 2**27 or size <= free()
+
+
+def free() -> int:
     import psutil
 
-    if size > (free := psutil.virtual_memory().available):
-        raise MemoryError(
-            f"{what} would take {size / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB is free. {mend}"
-        )
+    return psutil.virtual_memory().available
 
 
 def new_output(shape: tuple[int, ...], dtype: Any = float) -> np.ndarray:
@@ -45,8 +51,15 @@ def slabs(array: np.ndarray, axis: int = 0) -> Iterator[tuple[slice, np.ndarray]
 
 def release(array: np.ndarray) -> None:
     """Forget the pages of a read-only array on disk. They are read again when they are needed."""
-    owner: Any = array
-    while isinstance(owner, np.ndarray):
-        owner = owner.base
-    if isinstance(owner, mmap.mmap) and not array.flags.writeable and hasattr(owner, "madvise"):
-        owner.madvise(mmap.MADV_DONTNEED)
+    if is_mapped(array) and hasattr(mmap, "MADV_DONTNEED"):
+        _owner(array).madvise(mmap.MADV_DONTNEED)
+
+
+def is_mapped(array: np.ndarray) -> bool:
+    return not array.flags.writeable and isinstance(_owner(array), mmap.mmap)
+
+
+def _owner(array: Any) -> Any:
+    while isinstance(array, np.ndarray):
+        array = array.base
+    return array

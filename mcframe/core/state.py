@@ -117,6 +117,11 @@ class State:
         for name, leaf in own.items():
             leaf[...] = leaves[name]
 
+    def on(self, leaves: Mapping[str, np.ndarray], new_axes: int = 0) -> Self:
+        """A state like this one on other arrays, which are named as by `named_leaves`."""
+        arrays = map(leaves.__getitem__, self.named_leaves())
+        return self.map(lambda _: next(arrays), -new_axes)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self).wrapping, (self._fields, self._free_axes)
 

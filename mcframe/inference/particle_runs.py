@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 
 from mcframe.core import arguments, memory
-from mcframe.core.chunks import Runner
+from mcframe.core.chunks import run_each
 from mcframe.core.compiler import Program, name_of
 from mcframe.core.components import cleaned
 from mcframe.core.mapping import example_result
@@ -169,6 +169,5 @@ class Filters:
         )
         repeats = arguments.whole_number("repeats", repeats)
         program, _, out = self.bound(particles, seed, repeats)
-        with Runner(program, repeats, threads, progress=None) as runner:
-            runner.run(range(repeats), 1)
+        run_each(program, repeats, threads)
         return out.log_likelihood

@@ -10,7 +10,7 @@ import numpy as np
 
 from mcframe.analysis import Estimate, WeightedDraws
 from mcframe.core import arguments, memory
-from mcframe.core.chunks import Runner, thread_count
+from mcframe.core.chunks import run_each, thread_count
 from mcframe.core.compiler import Program
 from mcframe.core.components import cleaned
 from mcframe.core.mapping import mapped
@@ -104,8 +104,7 @@ def importance_sample(
     out = State(x=like, log_weight=0.0).empty_batch(blocks * BLOCK)
     scratch = State(rng=Stream.unseeded(), log=Density.new_log(x)).repeat(workers)
     program = Program(_weigh, out, scratch, stream_key(seed), law, density, counters=3)
-    with Runner(program, blocks, threads, progress) as runner:
-        runner.run(range(blocks), 1)
+    run_each(program, blocks, threads, progress)
     warn_of_nans(density.target, scratch.log)
     return ImportanceSample(density.target, out.x[:draws], out.log_weight[:draws], seed)
 

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
 
-from mcframe.core import memory
 from mcframe.core.chunks import Runner
 from mcframe.core.compiler import Program
 from mcframe.core.random import Stream, stream_key
+from mcframe.core.running import Arrays, Course, Part, Piece, Reached, Work, drive, tables_for
 from mcframe.core.state import State
 from mcframe.mcmc import loop
 from mcframe.mcmc.density import Density
@@ -21,13 +23,18 @@ from mcframe.targets.naming import shown
 from mcframe.targets.quantities import constrained_rows
 
 POINT_STATISTICS = {"proposal", "proposal_origin", "level_draws"}  # shown like the draws
+FEWER_DRAWS = "Keep fewer draws, with thin= to take as many steps."
 _UNSEEDED = Stream.unseeded()
+
+
+class Sampled(NamedTuple):
+    draws: np.ndarray
+    stats: dict[str, np.ndarray]
+    run: Run  # as it stands after them
 
 
 @attrs.frozen(eq=False)
 class Run:
-    """Chains under way. `sample` advances `states` in place."""
-
     density: Density
     kernel: Kernel
     states: State
@@ -50,34 +57,89 @@ class Run:
         draw = State(x=shown(density.target, x), stats=State(lp=0.0, **kernel.statistics(first)))
         return cls(density, kernel, State.wrapping(fields, free_axes=1), draw, seed, thin)
 
-    @property
-    def numbers_per_draw(self) -> int:
-        return sum(leaf.size for leaf in self.draw.leaves())
-
     def sample(
-        self, warmup: int, draws: int, threads: int | None, progress: bool | None
-    ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        chains, length = len(self.states.x), warmup + draws * self.thin
-        require_memory(chains, draws, self.numbers_per_draw)
-        out = self.draw.empty_batch(chains, draws)
-        schedule = State(
-            warmup=warmup, thin=self.thin, length=length, first_chain=0, first_draw=0, first_step=0
-        )
-        parts = self.states, out, schedule, stream_key(self.seed), self.kernel, self.density
-        program = Program(loop.advance, *parts, counters=3)
-        with Runner(program, chains * length, threads, progress) as runner:
-            runner.run(range(chains), length)
-        stats, target = out.stats.as_dict(), self.density.target
+        self,
+        warmup: int,
+        draws: int,
+        course: Course,
+        keep: Callable[[Sampled], Any] | None = None,
+    ) -> Sampled:
+        """What is left of the warm-up, and so many more draws. `keep` is given a stopped run's."""
+        work = _Sampling(self, warmup, draws)
+
+        def so_far(reached: Reached) -> Sampled:
+            piece = max(reached.done(work.whole), key=lambda piece: piece.size)
+            out = self.draw.on(tables.of(piece))
+            run = attrs.evolve(self, states=self.states.on(reached.carry), done=piece.steps.stop)
+            return Sampled(out.x, self._shown(out.stats.as_dict()), run)
+
+        what = f"{len(self.states.x):,} chains of {draws:,} draws"
+        with tables_for(work, course, what, FEWER_DRAWS) as tables:
+            return so_far(drive(work, tables, course, keep and (lambda at: keep(so_far(at)))))
+
+    def _shown(self, stats: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        target = self.density.target
         if isinstance(target, Model):
             for name in POINT_STATISTICS & stats.keys():
-                if stats[name].shape[-1] == target.dim:
+                if stats[name].shape[-1] == target.dim and stats[name].size:
                     stats[name] = constrained_rows(target, stats[name])
-        return out.x, stats
+        return stats
 
 
-def require_memory(chains: int, draws: int, numbers: int) -> None:
-    memory.require_memory(
-        8 * chains * (draws + 32) * numbers,
-        f"{chains:,} chains of {draws:,} draws",
-        "Keep fewer draws, with thin= to take as many steps.",
-    )
+@attrs.frozen(eq=False)
+class _Sampling(Work):
+    run: Run
+    warmup: int
+    draws: int
+    together = True
+
+    @functools.cached_property
+    def whole(self) -> Piece:
+        stop = self.warmup + (self.kept_by(self.run.done) + self.draws) * self.run.thin
+        if len(self.run.states.x) * stop >= 2**62:
+            raise ValueError(f"{stop:,} steps in each chain would never end.")
+        return Piece(range(len(self.run.states.x)), range(self.run.done, stop))
+
+    def kept_by(self, step: int) -> int:
+        return max(step - self.warmup, 0) // self.run.thin
+
+    def parts(self, piece: Piece) -> dict[str, Part]:
+        draws = range(self.kept_by(piece.steps.start), self.kept_by(piece.steps.stop))
+        entries = self.run.draw.named_leaves()
+        return {name: Part(piece.units, draws, v.shape, v.dtype) for name, v in entries.items()}
+
+    def machine(self, window: Piece, threads: int | None) -> _Machine:
+        return _Machine(self, window, threads)
+
+
+class _Machine:
+    """The sampling loop, with a copy of some chains' states. It runs all of them abreast."""
+
+    def __init__(self, work: _Sampling, window: Piece, threads: int | None) -> None:
+        run, (chains, steps) = work.run, window
+        self.tables = {name: part.empty() for name, part in work.parts(window).items()}
+        self.states = run.states.map(lambda rows: rows[chains.start : chains.stop].copy())
+        self.leaves = self.states.named_leaves()
+        self.schedule = State(
+            warmup=work.warmup,
+            thin=run.thin,
+            length=0,
+            first_step=0,
+            first_chain=chains.start,
+            first_draw=work.kept_by(steps.start),
+        )
+        out = run.draw.on(self.tables, new_axes=2)
+        parts = self.states, out, self.schedule, stream_key(run.seed), run.kernel, run.density
+        self.program = Program(loop.advance, *parts, counters=3)
+        self.runner = Runner(self.program, threads)
+
+    def load(self, carry: Arrays) -> None:
+        self.states.restore(carry)
+
+    def run(self, piece: Piece) -> Arrays:
+        self.schedule.first_step, self.schedule.length = piece.steps.start, len(piece.steps)
+        self.runner.run(range(len(piece.units)), len(piece.steps))
+        return self.tables
+
+    def carry(self, piece: Piece) -> Arrays:
+        return self.leaves

@@ -6,18 +6,17 @@ from collections.abc import Callable
 from typing import Any
 
 import attrs
-import numpy as np
 
-from mcframe.analysis import diagnose
 from mcframe.core import arguments
-from mcframe.core.errors import warn
+from mcframe.core.memory import require_memory
+from mcframe.core.running import Course, joined
 from mcframe.mcmc import launching, stopping
+from mcframe.mcmc.fingerprint import require_same_target
 from mcframe.mcmc.kernel import Kernel, require_kernel
-from mcframe.mcmc.nans import warn_of_nans
 from mcframe.mcmc.resuming import resumed
-from mcframe.mcmc.running import require_memory
+from mcframe.mcmc.reviewing import reviewed
+from mcframe.mcmc.running import Sampled
 from mcframe.mcmc.trace import Trace
-from mcframe.targets.naming import column_names
 from mcframe.targets.target import Target
 
 
@@ -50,6 +49,8 @@ class Sampler:
         thin: int = 1,
         seed: int | None = None,
         threads: int | None = None,
+        executor: Any = None,
+        checkpoint: Any = None,
         progress: bool | None = None,
     ) -> Trace:
         """Warm each chain up, then keep `draws` of its points.
@@ -63,18 +64,33 @@ class Sampler:
             thin: Keep the last of every `thin` steps.
             seed: Fixes the result, whatever the threads. `Trace.seed` records a fresh one.
             threads: By default, all cores.
+            executor: A `dask.distributed.Client` or a `concurrent.futures.Executor` to run on.
+            checkpoint: A folder in which the run is saved as it goes. Repeat the call to carry on.
             progress: Whether to show a bar. By default, long runs do.
         """
-        return _reviewed(self._run(draws, chains, warmup, init, thin, seed, threads, progress))
+        with Course(threads, executor, checkpoint, progress) as course:
+            self._run(course, draws, chains, warmup, init, thin, seed)
+        return reviewed(course.result)
 
     def extend(
-        self, trace: Trace, draws: int, *, threads: int | None = None, progress: bool | None = None
+        self,
+        trace: Trace,
+        draws: int,
+        *,
+        threads: int | None = None,
+        executor: Any = None,
+        checkpoint: Any = None,
+        progress: bool | None = None,
     ) -> Trace:
         """A new trace with `draws` more in each chain: the very one that a longer run gives."""
         arguments.instance_of("trace", trace, Trace)
         draws = arguments.whole_number("draws", draws)
         trace = resumed(trace, self.target, self.kernel)
-        return _reviewed(_extended(trace, draws, threads, progress))
+        with Course(threads, executor, checkpoint, progress) as course:
+            ends = dict(done=trace.run.done, ends=trace.run.states.x)
+            course.seed_for(trace.seed, vars(self) | dict(call="extend", draws=draws, **ends))
+            _extend(trace, draws, course)
+        return reviewed(course.result)
 
     def run_until(
         self,
@@ -88,6 +104,8 @@ class Sampler:
         thin: int = 1,
         seed: int | None = None,
         threads: int | None = None,
+        executor: Any = None,
+        checkpoint: Any = None,
         progress: bool | None = None,
     ) -> Trace:
         """Run until `trace.estimate(f)` is reliable and its standard error is `stderr` or less.
@@ -99,61 +117,51 @@ class Sampler:
         if not (wanted > 0).all():
             raise ValueError(f"stderr must be positive, not {stderr!r}.")
         max_draws = arguments.whole_number("max_draws", max_draws)
-        draws = min(stopping.FIRST_DRAWS, max_draws)
-        trace = self._run(draws, chains, warmup, init, thin, seed, threads, progress)
-        while True:
-            found = trace.estimate(f, quiet=True)
-            factor = stopping.shortfall(found, wanted, trace.kernel.needs_more_draws(trace.stats))
-            if factor <= 1:
-                break
-            if draws == max_draws:
-                warn(
-                    f"max_draws = {max_draws:,} ran out before a standard error of {stderr} could "
-                    f"be vouched for; the estimate is {found}. Raise max_draws, or use a kernel "
-                    "that mixes faster. Sampler.extend carries on from this trace."
-                )
-                break
-            more = min(stopping.next_length(draws, factor), max_draws) - draws
-            trace, draws = _extended(trace, more, threads, progress), draws + more
-        return _reviewed(trace)
+        call = dict(call="run_until", f=f, stderr=wanted, max_draws=max_draws)
+        with Course(threads, executor, checkpoint, progress) as course:
+            draws = min(stopping.FIRST_DRAWS, max_draws)
+            self._run(course, draws, chains, warmup, init, thin, seed, **call)
+            while more := stopping.more_draws(course.result, f, wanted, max_draws):
+                _extend(course.result, more, course)
+        return reviewed(course.result)
 
     def _run(
         self,
+        course: Course,
         draws: int,
         chains: int,
         warmup: int | None,
         init: Any,
         thin: int,
         seed: int | None,
-        threads: int | None,
-        progress: bool | None,
-    ) -> Trace:
+        **call: Any,
+    ) -> None:
+        """Leaves the trace as the course's result."""
         draws, thin = arguments.whole_number("draws", draws), arguments.whole_number("thin", thin)
-        chains, seed = arguments.whole_number("chains", chains), arguments.chosen_seed(seed)
+        chains = arguments.whole_number("chains", chains)
         dim = arguments.whole_number("dim", self.target.dim)
         if warmup is not None:
             warmup = arguments.whole_number("warmup", warmup, least=0)
-        require_memory(chains, draws, dim + 2)
-        run = launching.launch(self.target, self.kernel, init, chains, warmup, thin, seed, threads)
+        require_memory(256 * chains * (dim + 2), f"{chains:,} chains", "Run fewer, for longer.")
+        call |= dict(dim=dim, draws=draws, chains=chains, warmup=warmup, init=init, thin=thin)
+        seed = course.seed_for(seed, vars(self) | call)
+        parts = self.target, self.kernel, init, chains, warmup, thin, seed, course.threads
+        run = launching.launch(*parts)
         if warmup is None:
             warmup = arguments.whole_number("warmup", run.kernel.default_warmup(dim), least=0)
-        return Trace(*run.sample(warmup, draws, threads, progress), seed, warmup, thin, run)
+        if course.checkpoint is not None:
+            require_same_target(run, course.checkpoint)
+
+        def trace(new: Sampled) -> Trace:
+            return Trace(new.draws, new.stats, seed, warmup, thin, new.run)
+
+        course.keep(trace(run.sample(warmup, draws, course, trace)))
 
 
-def _extended(trace: Trace, draws: int, threads: int | None, progress: bool | None) -> Trace:
-    chains, before, _ = trace.draws.shape
-    require_memory(chains, before + 2 * draws, trace.run.numbers_per_draw)
-    run = attrs.evolve(trace.run, states=trace.run.states.copy())
-    rows, more = run.sample(0, draws, threads, progress)
-    stats = {k: np.concatenate([v, more[k]], 1) for k, v in trace.stats.items()}
-    return attrs.evolve(trace, draws=np.concatenate([trace.draws, rows], 1), stats=stats, run=run)
+def _extend(trace: Trace, draws: int, course: Course) -> None:
+    def longer(new: Sampled) -> Trace:
+        stats = {k: joined([old, new.stats[k]], course.folder) for k, old in trace.stats.items()}
+        rows = joined([trace.draws, new.draws], course.folder)
+        return attrs.evolve(trace, draws=rows, stats=stats, run=new.run)
 
-
-def _reviewed(trace: Trace) -> Trace:
-    """Warn of whatever went wrong."""
-    target = trace.run.density.target
-    warn_of_nans(target, trace.run.states.log)
-    diagnose(trace.draws, column_names(target))
-    for message in dict.fromkeys(trace.run.kernel.warnings(trace.stats)):
-        warn(message)
-    return trace
+    course.keep(longer(trace.run.sample(trace.warmup, draws, course, longer)))

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 
+from mcframe.core.running import Course
 from mcframe.mcmc.kernels.nuts import NUTS
 from mcframe.mcmc.running import Run
 from mcframe.mcmc.starting import Evaluator, Points
@@ -41,7 +42,8 @@ def survey(
 ) -> Survey:
     scout = attrs.evolve(kernel, max_depth=min(kernel.max_depth, DEPTH))
     run = Run.starting_at(starts, evaluate.density, scout, seed + 2**64)  # streams of their own
-    stats, states = run.sample(WARMUP, DRAWS, threads, progress=False)[1], run.states
+    _, stats, run = run.sample(WARMUP, DRAWS, Course(threads))
+    states = run.states
     # A mode's mass is about its height times its volume, and the metric measures the volume.
     # A scout is dropped only if both agree, since a narrow mode may be high and yet hold nothing.
     heights = stats["lp"].mean(axis=1)

@@ -44,6 +44,10 @@ class Evaluator:
         self._rows = State(x=x, log_density=0.0, gradient=np.zeros(len(x))).repeat(BATCH)
         self._program = Program(_evaluate, self._rows, density.log, density, counters=1)
 
+    @property
+    def is_interpreted(self) -> bool:
+        return self._program.is_interpreted
+
     def __call__(self, points: np.ndarray) -> Points:
         if (count := len(points)) > BATCH:
             batches = [self(points[first : first + BATCH]) for first in range(0, count, BATCH)]

@@ -8,15 +8,33 @@ Glynn and Whitt (1992), "The asymptotic validity of sequential stopping rules".
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
 from mcframe.analysis import Estimate
+from mcframe.core.errors import warn
+from mcframe.mcmc.trace import Trace
 
 FIRST_DRAWS = 1000
 LEAST_ESS = 400
 LEAST_HITS = 50  # of an event, or misses, in effective draws
 OVERSHOOT, LEAST_GROWTH, MOST_GROWTH = 1.15, 1.25, 8.0
+
+
+def more_draws(trace: Trace, f: Any, wanted: np.ndarray, max_draws: int) -> int:
+    """How many to add to each chain: none if the estimate will do, or if no more are allowed."""
+    found, draws = trace.estimate(f, quiet=True), trace.draws.shape[1]
+    factor = shortfall(found, wanted, trace.kernel.needs_more_draws(trace.stats))
+    if factor <= 1:
+        return 0
+    if draws == max_draws:
+        warn(
+            f"max_draws = {max_draws:,} ran out before a standard error of {wanted} could be "
+            f"vouched for; the estimate is {found}. Raise max_draws, or use a kernel that mixes "
+            "faster. Sampler.extend carries on from this trace."
+        )
+    return min(next_length(draws, factor), max_draws) - draws
 
 
 def shortfall(estimate: Estimate, stderr: np.ndarray, doubted: bool = False) -> float:

@@ -10,6 +10,7 @@ import numpy as np
 from mcframe.analysis import Estimate
 from mcframe.core import arguments
 from mcframe.core.components import cleaned
+from mcframe.core.running import Course
 from mcframe.sde.calculus import in_sense_of
 from mcframe.sde.coefficients import Coefficients, verified
 from mcframe.sde.equation import SDE
@@ -27,6 +28,7 @@ from mcframe.sde.integrators.euler import EulerMaruyama
 from mcframe.sde.loop import Job
 from mcframe.sde.noise import DrawnNoise, SuppliedNoise
 from mcframe.sde.paths import Paths
+from mcframe.sde.recordings import paths_of, values_of
 from mcframe.sde.runs import Run
 from mcframe.sde.starts import is_listed, starts_from
 
@@ -57,6 +59,8 @@ class Simulator:
         keep_increments: bool = False,
         seed: int | None = None,
         threads: int | None = None,
+        executor: Any = None,
+        checkpoint: Any = None,
         progress: bool | None = None,
     ) -> Paths:
         """Simulate paths and keep their states.
@@ -72,18 +76,19 @@ class Simulator:
             keep_increments: Whether to keep them, as `Paths.dw` and `Paths.dh`.
             seed: Fixes the result, whatever the threads. `Paths.seed` records a fresh one.
             threads: By default, all cores.
+            executor: A `dask.distributed.Client` or a `concurrent.futures.Executor` to run on.
+            checkpoint: A folder in which the run is saved as it goes. Repeat the call to carry on.
             progress: Whether to show a bar. By default, long runs do.
         """
-        run, paths = self._prepared(x0, t0, t_end, save_at, paths, seed, threads, progress)
-        if increments is not None:
-            shape = run.grid.length, *run.job.sde.noise_shape(run.x)
-            noise = SuppliedNoise.of(increments, shape, self.integrator.uses_area)
-            if paths not in (None, rows := len(noise.table.dw)):
-                raise ValueError(f"There are {paths:,} paths, but increments for {rows:,}.")
-            run, paths = run.with_job(noise=noise), rows
-        if save_at is None:
-            run = attrs.evolve(run, kept=range(2))
-        return attrs.evolve(run, paths=paths or 1).saved(save_at is None, bool(keep_increments))
+        call = dict(call="run", increments=increments, keep_increments=bool(keep_increments))
+        with Course(threads, executor, checkpoint, progress) as course:
+            run, paths = self._prepared(course, x0, t0, t_end, save_at, paths, seed, **call)
+            if increments is not None:
+                run, paths = _following(run, increments, paths)
+            kept = range(2) if save_at is None else run.kept
+            run = attrs.evolve(run, paths=paths or 1, kept=kept)
+            return paths_of(run, course, save_at is None, bool(keep_increments))
+        return course.result
 
     def estimate(
         self,
@@ -101,6 +106,8 @@ class Simulator:
         failed: Any = None,
         seed: int | None = None,
         threads: int | None = None,
+        executor: Any = None,
+        checkpoint: Any = None,
         progress: bool | None = None,
     ) -> Estimate:
         """The mean of f, in memory that doesn't grow with the number of paths.
@@ -118,21 +125,25 @@ class Simulator:
             save_at: Times at which to estimate f. They make the first axis of the result.
             failed: What a path that stops being finite counts as. By default it is an error.
         """
-        run, paths = self._prepared(x0, t0, t_end, save_at, paths, seed, threads, progress)
-        default = DEFAULT_PATHS
-        if stderr is not None:
-            stderr = arguments.positive_number("stderr", stderr)
-            _refuse_listed(x0, "stderr=")
-            default = min(max(DEFAULT_STEPS // run.grid.length, DEFAULT_PATHS), 10**9)
-        run = _valued(run, f, paths or default, failed)
-        options = stderr, control, antithetic or None, control_variates, save_at, failed
-        if is_ergodic_average(run) and all(option is None for option in options):
-            return ergodic_average(run)
-        run = controlled(run, control)
-        tally = tally_of(run, save_at is not None, antithetic, control_variates)
-        if stderr is None:
-            return tally.extended(run.paths).estimate(self.dt)
-        return tally.to_error(stderr, run.paths, self.dt)
+        call = dict(call="estimate", f=f, stderr=stderr, control=control, failed=failed)
+        call |= dict(antithetic=bool(antithetic), control_variates=control_variates)
+        with Course(threads, executor, checkpoint, progress) as course:
+            run, paths = self._prepared(course, x0, t0, t_end, save_at, paths, seed, **call)
+            default = DEFAULT_PATHS
+            if stderr is not None:
+                stderr = arguments.positive_number("stderr", stderr)
+                _refuse_listed(x0, "stderr=")
+                default = min(max(DEFAULT_STEPS // run.grid.length, DEFAULT_PATHS), 10**9)
+            run = _valued(run, f, paths or default, failed)
+            options = stderr, control, antithetic or None, control_variates, save_at, failed
+            if is_ergodic_average(run) and all(option is None for option in options):
+                return ergodic_average(run, course)
+            run = controlled(run, control)
+            tally = tally_of(run, save_at is not None, antithetic, control_variates)
+            if stderr is None:
+                return tally.of_count(run.paths, self.dt, course)
+            return tally.to_error(stderr, run.paths, self.dt, course)
+        return course.result
 
     def values(
         self,
@@ -146,12 +157,16 @@ class Simulator:
         failed: Any = None,
         seed: int | None = None,
         threads: int | None = None,
+        executor: Any = None,
+        checkpoint: Any = None,
         progress: bool | None = None,
     ) -> np.ndarray:
         """What `estimate` averages, shaped (path, ...), or (path, time, ...) with `save_at`."""
-        run, paths = self._prepared(x0, t0, t_end, save_at, paths, seed, threads, progress)
-        values = _valued(run, f, paths or DEFAULT_PATHS, failed).values()
-        return at_end(values) if save_at is None else values
+        call = dict(call="values", f=f, failed=failed)
+        with Course(threads, executor, checkpoint, progress) as course:
+            run, paths = self._prepared(course, x0, t0, t_end, save_at, paths, seed, **call)
+            course.keep(values_of(_valued(run, f, paths or DEFAULT_PATHS, failed), course))
+        return at_end(course.result) if save_at is None else course.result
 
     def bias(
         self,
@@ -165,6 +180,8 @@ class Simulator:
         failed: Any = None,
         seed: int | None = None,
         threads: int | None = None,
+        executor: Any = None,
+        checkpoint: Any = None,
         progress: bool | None = None,
     ) -> Estimate:
         """How far the mean that `estimate` finds at this dt lies above its limit for short steps.
@@ -172,8 +189,12 @@ class Simulator:
         Each path is run again with steps a quarter as long, and the difference is extrapolated
         with the weak order. The error bar covers the sampling, not the terms of higher order.
         """
-        run, paths = self._prepared(x0, t0, t_end, None, paths, seed, threads, progress)
-        return step_bias(controlled(_valued(run, f, paths or DEFAULT_PATHS, failed), control))
+        call = dict(call="bias", f=f, control=control, failed=failed)
+        with Course(threads, executor, checkpoint, progress) as course:
+            run, paths = self._prepared(course, x0, t0, t_end, None, paths, seed, **call)
+            run = _valued(run, f, paths or DEFAULT_PATHS, failed)
+            return step_bias(controlled(run, control), course)
+        return course.result
 
     def multilevel(
         self,
@@ -187,6 +208,9 @@ class Simulator:
         failed: Any = None,
         seed: int | None = None,
         threads: int | None = None,
+        executor: Any = None,
+        checkpoint: Any = None,
+        progress: bool | None = None,
     ) -> MultilevelEstimate:
         """The mean of f with a root mean square `error`, the step's bias included.
 
@@ -196,19 +220,22 @@ class Simulator:
         error = arguments.positive_number("error", error)
         budget = arguments.whole_number("budget", budget)
         _refuse_listed(x0, "A multilevel estimate")
-        run, _ = self._prepared(x0, t0, t_end, None, None, seed, threads, False)
-        return multilevel_estimate(_valued(run, f, 2**60, failed), error, budget)
+        call = dict(call="multilevel", f=f, error=error, budget=budget, failed=failed)
+        with Course(threads, executor, checkpoint, progress) as course:
+            run, _ = self._prepared(course, x0, t0, t_end, None, None, seed, **call)
+            return multilevel_estimate(_valued(run, f, 2**60, failed), error, budget, course)
+        return course.result
 
     def _prepared(
         self,
+        course: Course,
         x0: Any,
         t0: Any,
         t_end: Any,
         save_at: Any,
         paths: Any,
         seed: Any,
-        threads: int | None,
-        progress: bool | None,
+        **call: Any,
     ) -> tuple[Run, int | None]:
         """The run, and its number of paths if the arguments fix it."""
         stops, kept = interval(t0, t_end), range(1, 2)
@@ -216,7 +243,8 @@ class Simulator:
             times = save_times(save_at, *stops)
             first = int(times[0] > stops[0])
             stops, kept = np.union1d(stops, times), range(first, first + len(times))
-        seed = arguments.chosen_seed(seed)
+        settings = vars(self) | dict(x0=x0, t0=t0, t_end=t_end, save_at=save_at, paths=paths)
+        seed = course.seed_for(seed, settings | call, code=True)
         starts, x, paths = starts_from(x0, paths, seed)
         grid = Grid.through(stops, self.dt)
         model = in_sense_of(self.sde, self.integrator.stratonovich)
@@ -225,7 +253,15 @@ class Simulator:
         integrator.check(sde)
         sde = verified(sde, stops[0], x, min(self.dt, stops[-1] - stops[0]))
         job = Job(sde, integrator, starts, DrawnNoise.of(seed, integrator.uses_area))
-        return Run(job, x, grid, kept, paths or 1, seed, self.dt, threads, progress), paths
+        return Run(job, x, grid, kept, paths or 1, seed, self.dt, course.threads), paths
+
+
+def _following(run: Run, increments: Any, paths: int | None) -> tuple[Run, int]:
+    shape = run.grid.length, *run.job.sde.noise_shape(run.x)
+    noise = SuppliedNoise.of(increments, shape, run.job.integrator.uses_area)
+    if paths not in (None, rows := len(noise.table.dw)):
+        raise ValueError(f"There are {paths:,} paths, but increments for {rows:,}.")
+    return run.with_job(noise=noise), rows
 
 
 def _valued(run: Run, f: Any, paths: int, failed: Any) -> Run:

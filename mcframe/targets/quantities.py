@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mcframe.core.chunks import Runner
+from mcframe.core.chunks import run_each
 from mcframe.core.compiler import Program, as_numbers, call_user, name_of
 from mcframe.core.memory import require_memory
 from mcframe.core.random import Stream, stream_key
@@ -50,8 +50,7 @@ def per_draw(
     key = None if seed is None else stream_key(seed, PREDICTION)
     table = State.wrapping({"x": rows, "columns": columns}, free_axes=1)
     program = Program(_fill, table, Stream.unseeded(16), layout, free, f, names, key, counters=3)
-    with Runner(program, len(rows), threads=None, progress=None) as runner:
-        runner.run(range(len(rows)), 1)
+    run_each(program, len(rows))
     results = [column.reshape(draws.shape[:-1] + column.shape[1:]) for column in out]
     if isinstance(names, tuple):
         return dict(zip(names, results, strict=True))

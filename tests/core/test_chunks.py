@@ -23,8 +23,7 @@ def count_in_order(table, length, spin, worker, start, stop):
 def counted(units, length, spin, threads):
     table = State(count=0, waste=0.0).repeat(units)
     program = Program(count_in_order, table, length, spin, counters=3)
-    with Runner(program, units * length, threads, progress=False) as runner:
-        runner.run(range(units), length)
+    Runner(program, threads).run(range(units), length)
     return table.count
 
 

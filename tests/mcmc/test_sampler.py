@@ -1,7 +1,4 @@
 import math
-import os
-import signal
-import threading
 
 import attrs
 import numpy as np
@@ -167,18 +164,6 @@ def test_a_trace_of_another_target_is_not_extended():
     trace = mc.Sampler(Normal(), random_walk()).run(20, seed=1)
     with pytest.raises(ValueError, match="another target"):
         mc.Sampler(Normal(2.0), random_walk()).extend(trace, 20)
-
-
-def test_ctrl_c_stops_an_endless_run():
-    sampler = mc.Sampler(Normal(), random_walk())
-    sampler.run(10)
-    threads = threading.active_count()
-    timer = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
-    timer.start()
-    with pytest.raises(KeyboardInterrupt):
-        sampler.run(10, thin=10**12, threads=2)
-    timer.join()
-    assert threading.active_count() == threads
 
 
 def test_an_output_that_cannot_fit_is_refused():

@@ -7,6 +7,7 @@ import linecache
 import threading
 from collections import defaultdict
 from collections.abc import Callable
+from concurrent.futures import CancelledError
 from typing import Any
 
 import attrs
@@ -66,7 +67,8 @@ class Program:
         self._plan, (values, self._words) = plan, bound
         self._values = values  # keeps the arrays alive
         self._raised: dict[int, BaseException] = {}
-        self._callback = _CALLBACK(_answerer(plan, values, self._raised))
+        self._stops: list[BaseException] = []  # why no more callbacks are to be answered
+        self._callback = _CALLBACK(_answerer(plan, values, self._raised, self._stops))
         # Not `ctypes.cast`, whose reference cycle would keep the output alive.
         self._address = ctypes.c_void_p.from_address(ctypes.addressof(self._callback)).value
 
@@ -79,10 +81,22 @@ class Program:
         if self._plan.warning:
             warn(self._plan.warning, InterpreterWarning)
 
+    def cancel(self) -> None:
+        """Make calls that are under way end at their next visit to the interpreter."""
+        self._stops.append(CancelledError())
+
+    def interrupt(self, _signal: int, frame: Any) -> None:
+        """Handle Ctrl-C. Raised at the very start of a callback, it would be printed and lost."""
+        self._stops.append(KeyboardInterrupt())
+        if frame.f_code.co_qualname != "_answerer.<locals>.answer":
+            raise KeyboardInterrupt
+
     def __call__(self, first: int = 0, second: int = 0, third: int = 0) -> None:
         status = self._plan.entry(self._words, self._address, first, second, third)
         if error := self._raised.pop(threading.get_ident(), None):
             raise error
+        if self._stops:
+            raise self._stops[0]
         if status < 0:
             raise MemoryError("A compiled method asked for an array that doesn't fit in memory.")
         if status:
@@ -90,8 +104,12 @@ class Program:
             raise failure.error(f"In compiled code, {failure.message}.{quoted(failure.location)}")
 
 
-def _answerer(plan: Plan, values: list[Any], raised: dict[int, BaseException]) -> Any:
+def _answerer(
+    plan: Plan, values: list[Any], raised: dict[int, BaseException], stops: list[BaseException]
+) -> Any:
     def answer(number: int, *message: int) -> int:
+        if stops:
+            return 1
         try:
             with np.errstate(all="ignore"):  # as in compiled code
                 plan.callbacks[number](values, *message)

@@ -11,12 +11,14 @@ import numpy as np
 
 from mcframe.analysis import Estimate, estimate_chains
 from mcframe.core.arguments import finite_array
+from mcframe.core.running import Course
 from mcframe.sde.control import AddedDrift
 from mcframe.sde.estimates.tallies import Tally
 from mcframe.sde.functionals.base import PathFunctional, Step
 from mcframe.sde.functionals.integrals import Integral, TimeAverage
 from mcframe.sde.functionals.payoff import Payoff
 from mcframe.sde.learning.cross_entropy import learned_control
+from mcframe.sde.recordings import values_of
 from mcframe.sde.runs import Run
 
 FEW_PATHS = 20  # below this, the spread between paths is too rough an error bar for a time average
@@ -51,7 +53,7 @@ def at_end(values: np.ndarray) -> np.ndarray:
 
 
 def _mirrored(run: Run) -> tuple[tuple[float, Run], ...]:
-    return (0.5, run), (0.5, attrs.evolve(run.with_noise(scale=-1.0), progress=False))
+    return (0.5, run), (0.5, run.with_noise(scale=-1.0))
 
 
 @attrs.frozen
@@ -95,7 +97,8 @@ def _with_variates(run: Run, antithetic: bool, variates: Any) -> tuple[Run, Call
     run, size = run.tracking(Payoff(_side_by_side, *parts)), math.prod(shape)
 
     pilot = run.branch(0, VARIATE_PATHS)
-    values = sum(at_end(r.values()) for _, r in (_mirrored(pilot) if antithetic else [(1, pilot)]))
+    pilots = _mirrored(pilot) if antithetic else [(1, pilot)]
+    values = sum(at_end(values_of(one, Course(run.threads))) for _, one in pilots)
     values = np.nan_to_num(values, posinf=0, neginf=0)  # the estimate itself reports those
     centred = values - values.mean(axis=0)
     spread = centred[:, size:].std(axis=0)
@@ -104,7 +107,8 @@ def _with_variates(run: Run, antithetic: bool, variates: Any) -> tuple[Run, Call
 
     def corrected(values: np.ndarray) -> np.ndarray:
         values = at_end(values)
-        noise = np.einsum("ij,jk->ik", values[:, size:] - known, slopes)
+        # Term by term: a matrix product's last bits would depend on the number of rows.
+        noise = sum(map(np.outer, (values[:, size:] - known).T, slopes))
         return (values[:, :size] - noise).reshape(-1, *shape)
 
     return run, corrected
@@ -114,7 +118,7 @@ def is_ergodic_average(run: Run) -> bool:
     return type(run.job.tracker.f) is TimeAverage and run.paths < FEW_PATHS
 
 
-def ergodic_average(run: Run) -> Estimate:
+def ergodic_average(run: Run, course: Course) -> Estimate:
     """A time average over a few paths, with the error bar of a Markov chain of short averages."""
     average, length = run.job.tracker.f, run.grid.length
     burnt = math.ceil(average.burn_in / np.ptp(run.grid.stops) * length * (1 - 1e-12))
@@ -122,7 +126,10 @@ def ergodic_average(run: Run) -> Estimate:
         raise ValueError(f"burn_in = {average.burn_in:g} leaves no step to average. Raise t_end.")
     steps = np.linspace(burnt, length, min(BATCHES, length - burnt) + 1).round().astype(int)
     run = run.tracking(Integral(average.of)).through_steps(np.union1d(0, steps))
-    integrals, times = run.values()[:, -len(steps) :], run.grid.stops[-len(steps) :]
+    integrals, times = (
+        values_of(run, course, keep=False)[:, -len(steps) :],
+        run.grid.stops[-len(steps) :],
+    )
     found = estimate_chains((np.diff(integrals, axis=1).T / np.diff(times)[:, None]).T)
     value = np.mean(integrals[:, -1] - integrals[:, 0], axis=0) / np.ptp(times)
     return attrs.evolve(found, value=value, dt=run.dt)

@@ -14,6 +14,7 @@ import numpy as np
 from mcframe.analysis import Estimate
 from mcframe.analysis.findings import MIN_HITS
 from mcframe.core.errors import warn
+from mcframe.core.running import Course
 from mcframe.sde.estimates.estimators import at_end
 from mcframe.sde.estimates.tallies import Tally, whole_blocks
 from mcframe.sde.runs import Run
@@ -54,14 +55,14 @@ def _weak_order(run: Run) -> float:
     return min(run.job.integrator.weak_order or 1, run.job.tracker.weak_order)
 
 
-def step_bias(run: Run) -> Estimate:
+def step_bias(run: Run, course: Course) -> Estimate:
     """Richardson's extrapolation, from steps a quarter as long."""
     fine, coarse = run.coupled(4)
     gain = 1 / (1 - 4.0 ** -_weak_order(run))
-    return Tally(((-gain, fine), (gain, coarse)), at_end).extended(run.paths).estimate(None)
+    return Tally(((-gain, fine), (gain, coarse)), at_end).of_count(run.paths, None, course)
 
 
-def multilevel_estimate(run: Run, error: float, budget: int) -> MultilevelEstimate:
+def multilevel_estimate(run: Run, error: float, budget: int, course: Course) -> MultilevelEstimate:
     integrator = run.job.integrator
     if not integrator.follows_brownian_path:
         raise ValueError(
@@ -78,9 +79,10 @@ def multilevel_estimate(run: Run, error: float, budget: int) -> MultilevelEstima
         fine, coarse = own.refined(factor ** (number - 1)).coupled(factor)
         return Tally(((1.0, fine), (-1.0, coarse)), at_end)
 
-    tallies = [level(number).extended(FIRST_SAMPLES) for number in range(FIRST_LEVELS)]
+    tallies = [level(number).extended(FIRST_SAMPLES, course) for number in range(FIRST_LEVELS)]
     while True:
         found = _combined(tallies, factor, _weak_order(run))
+        course.keep(attrs.evolve(found, reliable=False))
         counts = np.array([tally.count for tally in tallies])
         wanted = _allocation(tallies, factor, (1 - BIAS_SHARE) * error**2)
         if np.all(wanted <= counts):
@@ -102,7 +104,7 @@ def multilevel_estimate(run: Run, error: float, budget: int) -> MultilevelEstima
                 f"{reached} so far. Raise budget=, or use a scheme of higher order."
             )
             return attrs.evolve(found, reliable=False)
-        tallies = [t.extended(n) if n else t for t, n in zip(tallies, sizes, strict=True)]
+        tallies = [t.extended(n, course) if n else t for t, n in zip(tallies, sizes, strict=True)]
 
 
 def _allocation(tallies: list[Tally], factor: int, variance: float) -> np.ndarray:

@@ -1,10 +1,10 @@
-"""Sums over independent samples, which are taken in rounds and added in index order."""
+"""Independent samples, of which more can be taken, and the estimate that they give."""
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
-from contextlib import ExitStack
 from typing import Any
 
 import attrs
@@ -13,11 +13,13 @@ import numpy as np
 from mcframe.analysis import Estimate, Moments
 from mcframe.analysis.pareto import pareto_k
 from mcframe.core.errors import warn
+from mcframe.core.running import Arrays, Course, Reached, drive
+from mcframe.sde.estimates.summing import Summing
+from mcframe.sde.estimates.sums import Sums, joined_tails
 from mcframe.sde.loop import LANES
 from mcframe.sde.runs import Run
 
 FIRST_PATHS = 2**12  # before any error bar is believed
-TAIL_SAMPLES = 2**16
 
 
 @attrs.frozen(eq=False)
@@ -28,7 +30,7 @@ class Tally:
     shaped: Callable[[np.ndarray], np.ndarray]  # makes samples of the sums, a row for each
     includes_start: bool = False  # whether the samples' first axis is time, from t0 on
     moments: Any = None
-    tail: tuple[int, float] = (0, math.nan)  # under a control: some samples, and their Pareto shape
+    tail: Arrays = attrs.Factory(dict)  # under a control: the largest samples
 
     @property
     def count(self) -> int:
@@ -43,48 +45,32 @@ class Tally:
     def control(self) -> Any:
         return self.terms[0][1].job.control
 
-    def extended(self, count: int) -> Tally:
+    def extended(
+        self, count: int, course: Course, keep: Callable[[Tally], Any] | None = None
+    ) -> Tally:
         """With samples up to this count. The present count must be a whole number of blocks."""
-        tally, rows = self, min(self.terms[0][1].round, count - self.count)
-        with ExitStack() as stack:
-            sources = [
-                (factor, stack.enter_context(run.valuing(rows, count - self.count)))
-                for factor, run in self.terms
-            ]
-            for first in range(self.count, count, rows):
-                paths = range(first, min(first + rows, count))
-                with np.errstate(all="ignore"):
-                    parts = [f(paths) if c == 1 else c * f(paths) for c, f in sources]
-                    tally = tally._with(self.shaped(sum(parts[1:], parts[0])))
-        return tally
 
-    def _with(self, samples: np.ndarray) -> Tally:
-        """Overwrites the samples."""
-        columns = np.ascontiguousarray(samples.reshape(len(samples), -1).T)
-        low, high = columns.min(axis=1), columns.max(axis=1)
-        if not np.isfinite(high - low).all():
-            bad = np.count_nonzero(~np.isfinite(columns).all(axis=0))
-            raise ValueError(
-                f"The value of {bad:,} of {self.count + len(samples):,} paths isn't finite. "
-                + self.terms[0][1].job.tracker.if_not_finite
-            )
-        tail = self.tail
-        if self.control and tail[0] < min(len(samples), TAIL_SAMPLES):
-            tail = len(samples), _tail_shape(abs(columns).max(axis=0))
-        mean = columns.mean(axis=1)
-        columns -= mean[:, None]
-        sums = [np.einsum(",".join(["ij"] * n) + "->i", *[columns] * n) for n in (2, 3)]
-        columns *= columns
-        rows = [0 * mean + len(samples), mean, *sums, np.einsum("ij,ij->i", columns, columns)]
-        moments = Moments(np.reshape([*rows, low, high], (7, *samples.shape[1:])))
+        def partial(reached: Reached) -> Any:
+            return keep(self._with(reached.summary)) if keep and reached.summary else None
+
+        work = Summing(self.terms, self.shaped, range(self.count, count))
+        return self._with(drive(work, Sums(), course, partial).summary)
+
+    def _with(self, sums: Arrays) -> Tally:
+        moments = Moments.of_blocks(sums["table"])
         moments = moments if self.moments is None else self.moments + moments
+        tail = joined_tails(self.tail, sums) if self.control else {}
         return attrs.evolve(self, moments=moments, tail=tail)
 
+    def of_count(self, count: int, dt: float | None, course: Course) -> Estimate:
+        return self.extended(count, course, lambda part: part.estimate(dt, True)).estimate(dt)
+
     def estimate(self, dt: float | None, quiet: bool = False) -> Estimate:
-        heavy = bool(self.control) and self.tail[1] > self.control.heaviest_tail
+        shape = _tail_shape(self.tail, self.moments) if self.control else math.nan
+        heavy = bool(self.control) and shape > self.control.heaviest_tail
         if heavy and not quiet:
             warn(
-                f"The weights are heavy-tailed (Pareto k = {self.tail[1]:.2f}), so the error bar "
+                f"The weights are heavy-tailed (Pareto k = {shape:.2f}), so the error bar "
                 f"can't be trusted. {self.control.if_heavy}"
             )
         found = (_from_start if self.includes_start else Moments.estimate)(
@@ -94,17 +80,19 @@ class Tally:
             return attrs.evolve(found, event=False, reliable=found.reliable and not heavy)
         return found
 
-    def to_error(self, stderr: float, most: int, dt: float | None) -> Estimate:
+    def to_error(self, stderr: float, most: int, dt: float | None, course: Course) -> Estimate:
         """Add samples until every error bar is sound, and within `stderr`."""
-        tally = self.extended(min(FIRST_PATHS, most))
+        so_far = functools.partial(Tally.estimate, dt=dt, quiet=True)
+        tally = self.extended(min(FIRST_PATHS, most), course, so_far)
         while True:
-            found = tally.estimate(dt, quiet=True)
+            course.keep(found := so_far(tally))
             growth = (np.max(found.stderr) / stderr) ** 2 if found.reliable else 4.0
             if growth <= 1:
                 return found
             if tally.count == most:
                 break
-            tally = tally.extended(min(whole_blocks(tally.count * min(1.05 * growth, 16)), most))
+            count = whole_blocks(tally.count * min(1.05 * growth, 16))
+            tally = tally.extended(min(count, most), course, so_far)
         if found.reliable:
             warn(
                 f"The budget of {most:,} paths gave a standard error of {np.max(found.stderr):.2g}"
@@ -127,9 +115,13 @@ def _from_start(moments: Moments, dt: float | None, *, quiet: bool) -> Estimate:
     return attrs.evolve(found, stderr=np.where(certain, 0.0, found.stderr))
 
 
-def _tail_shape(sizes: np.ndarray) -> float:
-    sizes = sizes[sizes > 0]
-    # A tail matters only if it carries the variance.
-    if len(sizes) < 50 or np.sum((sizes / sizes.max()) ** 2) > 100:
+def _tail_shape(tail: Arrays, moments: Moments) -> float:
+    sizes, hits = tail["largest"], int(tail["hits"])
+    if hits < 50:
         return math.nan
-    return pareto_k(sizes / sizes.max())
+    count, mean, m2 = moments.table.reshape(7, -1)[:3]
+    largest = abs(moments.table.reshape(7, -1)[5:]).max(axis=0)
+    with np.errstate(all="ignore"):
+        carriers = (m2 / largest / largest + count * (mean / largest) ** 2)[largest.argmax()]
+    # A tail matters only if it carries the variance.
+    return math.nan if carriers > 100 else pareto_k(sizes / sizes.max(), among=hits)

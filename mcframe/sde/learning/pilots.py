@@ -10,6 +10,7 @@ import numpy as np
 
 from mcframe.core.memory import require_memory
 from mcframe.core.state import State
+from mcframe.sde.blocks import recorded
 from mcframe.sde.control import is_running
 from mcframe.sde.learning.routes import MOST_ROUTES, Route, Routes
 from mcframe.sde.loop import Job
@@ -132,8 +133,7 @@ def fly(run: Run, marks: np.ndarray, routes: list[Route], scale: float) -> Pilot
     require_memory(40 * run.paths * math.prod(entries), "Learning a control", mend)
     ends = State(size=0.0, ratio=0.0, log_ratios=np.zeros(MOST_ROUTES)).empty_batch(run.paths)
     run = run.with_job(control=control).with_noise(scale=scale)
-    with run.recording(_Surveying, run.paths, entries, ends) as record:
-        table, failed_at = record(range(run.paths))
+    table, failed_at = recorded(run, _Surveying, entries, ends)
     weight = ends.size * ends.ratio
     hit = (failed_at == math.inf) & (weight > 0) & (weight < math.inf)
     table, logs = table[hit], ends.log_ratios[hit, : max(len(routes), 1)]

@@ -1,0 +1,42 @@
+"""Tells whether a checkpoint is from this target, by what the target gives at some points.
+
+Its code is not compared, so a method that raised can be mended and the run carried on.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from mcframe.core.running.checkpoints import Checkpoint
+from mcframe.mcmc.running import Run
+from mcframe.mcmc.starting import Estimator, Evaluator
+from mcframe.targets.naming import described
+
+NEAR, FAR = [0.0, 1e-3, 1e-3, 1e-2], [0.1, 0.3, 1.0, 3.0] * 15  # spreads about the starts
+
+
+def require_same_target(run: Run, checkpoint: Checkpoint) -> None:
+    density, starts = run.density, run.states.x
+    evaluate = Estimator(density, 0, 1) if density.noisy else Evaluator(density, starts[0])
+
+    def at(x: np.ndarray) -> float:
+        try:
+            return evaluate(x[None]).log_density[0]
+        except Exception:  # the chains may never come here
+            return math.nan
+
+    def probes() -> dict[str, np.ndarray]:
+        is_quick = isinstance(evaluate, Evaluator) and not evaluate.is_interpreted
+        spreads = np.array(NEAR + FAR * is_quick)[:, None]
+        x = np.resize(starts, (len(spreads), starts.shape[1]))
+        moves = spreads * (1 + abs(x)) * np.random.default_rng(0).standard_normal(x.shape)
+        x = x + (np.rint(moves).astype(int) if density.discrete else moves)
+        return {"x": x, "log_density": np.array([at(row) for row in x])}
+
+    stored, is_old = checkpoint.remembered("probes", probes)
+    for x, then in zip(stored["x"], stored["log_density"], strict=True) if is_old else ():
+        if not math.isnan(then) and not math.isclose(now := at(x), then, abs_tol=1e-9):
+            where = described(density.target, x)
+            raise checkpoint.refusal(f"at {where}, the log density was {then}, and is now {now}")
