@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dis
 import functools
 import hashlib
 import inspect
@@ -104,8 +105,11 @@ class _Describer:
         if package_of(type(value)) in LIBRARIES - {"mcframe"}:  # such as a frozen distribution
             known = {k: getattr(value, k, None) for k in ("args", "kwds", "mean", "cov", "x", "y")}
             return {key: part for key, part in known.items() if not callable(part)}
-        cached = dict(inspect.getmembers_static(type(value), _is_cached_property))
-        members = {key: part for key, part in fields_of(value).items() if key not in cached}
+        # What is derived from other fields may have other last bits on another processor.
+        derived = [name for name, _ in inspect.getmembers_static(type(value), _is_cached_property)]
+        if package_of(type(value)) == "mcframe" and attrs.has(type(value)):
+            derived += [field.name for field in attrs.fields(type(value)) if not field.init]
+        members = {key: part for key, part in fields_of(value).items() if key not in derived}
         for cls in type(value).__mro__ if self.code else ():
             if package_of(cls) not in {*LIBRARIES, "abc"}:
                 own = {k: v for k, v in vars(cls).items() if k[:2] != "__" or k == "__call__"}
@@ -123,7 +127,9 @@ class _Describer:
         if self.code:
             codes = list(_nested(function.__code__))
             words = [word for code in codes for word in code.co_names]
-            parts |= {w: function.__globals__[w] for w in words if w in function.__globals__}
+            steps = (step for code in codes for step in dis.get_instructions(code))
+            read = [step.argval for step in steps if step.opname == "LOAD_GLOBAL"]
+            parts |= {w: function.__globals__[w] for w in read if w in function.__globals__}
             constants = [[c for c in code.co_consts if isinstance(c, _LITERALS)] for code in codes]
             listing = repr([words, constants, [code.co_code for code in codes]])
             self.facts[name + _BYTECODE] = f"code #{_digest(listing.encode())}"

@@ -29,7 +29,7 @@ SHORTEST, SHORTEST_INTERPRETED, LONGEST = 0.04, 0.002, 1.0
 LEG_BYTES = 2**26  # of results, where they aren't written in place
 WORTH_A_COPY = 0.002  # seconds of work
 GROWTH = 64
-FIRST_PATH_STEPS = 256
+FIRST_PATH_STEPS = 2048  # for each thread
 
 
 def drive(work: Work, output: Output, course: Course, keep: Keeper | None = None) -> Reached:

@@ -90,7 +90,7 @@ class _Machine:
         if not np.isfinite(sums["table"][:, 1]).all() and not np.isfinite(samples).all():
             bad = np.count_nonzero(~np.isfinite(samples.reshape(count, -1)).all(axis=1))
             raise ValueError(
-                f"The value of {bad:,} of {first + count:,} paths isn't finite. "
+                f"The value of {bad:,} of {first + count:,} paths so far isn't finite. "
                 + self.first.job.tracker.if_not_finite
             )
         return sums
