@@ -15,6 +15,7 @@ import attrs
 
 from mcframe.core.compiler import ir, scalars
 from mcframe.core.compiler.ir import Buffer, Unsupported, builder
+from mcframe.core.compiler.origins import noted
 from mcframe.core.compiler.scalars import Scalar, dtype_of, is_number, loop, proved, select
 
 Shape = tuple[Any, ...]  # of ints and Scalars
@@ -167,7 +168,8 @@ def tabulate(shape: Shape, entry: Callable[..., Any], dtype: type | None = None)
         if dtype is None and count == 0:
             result.buffer.dtype = dtype_of(value)
         result.put(index, value)
-    return result
+    source = getattr(entry, "__self__", None)
+    return noted(result, "copy", source) if shape_of(source) == shape else result
 
 
 def as_operand(value: Any) -> Any:
@@ -258,7 +260,8 @@ def elementwise(function: Callable[..., Any], *args: Any) -> Any:
     views = [arg if is_number(arg) else broadcast_to(arg, shape) for arg in args]
     if function in (scalars.add, scalars.multiply) and common_dtype(*args) is bool:
         function = scalars.bit_or if function is scalars.add else scalars.bit_and
-    return tabulate(shape, lambda *i: function(*(v if is_number(v) else v.at(*i) for v in views)))
+    made = tabulate(shape, lambda *i: function(*(v if is_number(v) else v.at(*i) for v in views)))
+    return noted(made, "product", *views) if function is scalars.multiply else made
 
 
 scalars.define_operators(Array, elementwise)

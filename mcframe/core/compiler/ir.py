@@ -62,6 +62,8 @@ class Buffer:
     span: Any = None  # of the entries, as for a Scalar
     aliases: set[Buffer] = attrs.field(factory=set, repr=False)
     writes: int = 0
+    version: int = 0  # counts every statement that may change it, the library's own included
+    origin: Any = attrs.field(default=None, repr=False)  # see `origins`
     serial: int = attrs.Factory(next_serial)
 
 
@@ -170,6 +172,9 @@ def setting(**changes: Any) -> Iterator[None]:
 
 def emit(name: str, *args: Any, result: Any = None) -> Any:
     builder().body.append(Op(name, args, result))
+    for arg in args if name in EFFECTS else ():
+        if isinstance(arg, Buffer):
+            arg.version += 1
     return result
 
 

@@ -13,6 +13,7 @@ from mcframe.core.compiler import arrays, scalars
 from mcframe.core.compiler.arrays import Array
 from mcframe.core.compiler.ir import Unsupported
 from mcframe.core.compiler.library import views
+from mcframe.core.compiler.origins import noted
 from mcframe.core.compiler.scalars import cast, select
 from mcframe.core.compiler.table import implements
 
@@ -120,7 +121,8 @@ def _linspace(start: Any, stop: Any, num: Any = 50, endpoint: Any = True) -> Arr
 @implements(np.eye)
 def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = None) -> Array:
     shape = shape_from((N, N if M is None else M))
-    return arrays.tabulate(shape, lambda i, j: scalars.equal(i + k, j), dtype_from(dtype))
+    matrix = arrays.tabulate(shape, lambda i, j: scalars.equal(i + k, j), dtype_from(dtype))
+    return noted(matrix, "diagonal", 1.0) if M is None and k == 0 else matrix
 
 
 implements(np.identity)(lambda n, dtype=None: eye(n, dtype=dtype))
@@ -136,7 +138,7 @@ def _diag(v: Any, k: Any = 0) -> Array:
     places = views.diagonal(matrix, k)
     for i in scalars.loop(values.shape[0]):
         places.put((i,), values.at(i))
-    return matrix
+    return noted(matrix, "diagonal", values) if k == 0 else matrix
 
 
 def _triangle(keeps: Any, m: Any, k: Any = 0) -> Array:

@@ -15,6 +15,7 @@ from mcframe.core.compiler.arrays import Array, as_array, same_length
 from mcframe.core.compiler.ir import Unsupported, builder
 from mcframe.core.compiler.library import views
 from mcframe.core.compiler.library.reductions import folded, is_short
+from mcframe.core.compiler.origins import origin_of
 from mcframe.core.compiler.scalars import Scalar, Variable, cast, loop, proved
 from mcframe.core.compiler.table import implements
 from mcframe.core.compiler.values import Items
@@ -93,12 +94,50 @@ def _laid_out(matrix: Array) -> Array:
     return matrix
 
 
+def _diagonal_of(matrix: Array) -> Any:
+    """A vector or a number, if the matrix is known to be 0 elsewhere; and else None."""
+    kind, parts = origin_of(matrix)
+    if kind == "copy":
+        return _diagonal_of(*parts)
+    return parts[0] if kind == "diagonal" else None
+
+
+def _constant_along(factor: Any, axis: int) -> Any:
+    """The vector or number that broadcasting repeated along an axis of a matrix, or None."""
+    if scalars.is_number(factor):
+        return factor
+    return views.part(factor.T if axis else factor, 0) if factor.strides[axis] == 0 else None
+
+
+def _applied(matrix: Array, vector: Array) -> Array:
+    """`matrix @ vector`, by way of the matrix's factors where it has any."""
+    kind, parts = origin_of(matrix) if vector.dtype is float else ("", ())
+    if kind == "copy":
+        return _applied(parts[0], vector)
+    if kind == "diagonal":
+        return vector * parts[0]
+    for scale, rest in (parts, parts[::-1]) if kind == "product" else ():
+        if isinstance(rest, Array):
+            if (by_row := _constant_along(scale, 1)) is not None:
+                return by_row * _applied(rest, vector)
+            if (by_column := _constant_along(scale, 0)) is not None:
+                return _applied(rest, vector * by_column)
+    out = arrays.empty(matrix.shape[:1], arrays.common_dtype(matrix, vector))
+    _multiply(_laid_out(matrix), vector, out)
+    return out
+
+
 @implements(np.matmul)
 def matmul(left: Any, right: Any, /) -> Any:
     a, b = as_array(left), as_array(right)
     if not (1 <= a.ndim <= 2 and 1 <= b.ndim <= 2):
         raise Unsupported("@ compiles for vectors and matrices")
     inner, dtype = same_length(a.shape[-1], b.shape[0]), arrays.common_dtype(a, b)
+    if a.ndim == b.ndim == 2 and a.dtype is b.dtype is float:
+        if (by_row := _diagonal_of(a)) is not None:
+            return views.at_least(2, by_row).T * b
+        if (by_column := _diagonal_of(b)) is not None:
+            return a * by_column
     if a.ndim < b.ndim or (b.ndim == 2 and proved(operator.lt, b.shape[1], a.shape[0])):
         return matmul(b.T, a.T).T  # so that the inner loops are the long ones
     if b.ndim == 2:
@@ -111,9 +150,7 @@ def matmul(left: Any, right: Any, /) -> Any:
     b = views.window(b, 0, inner)
     if a.ndim == 1:
         return cast(inner_product(b, a), dtype)
-    out = arrays.empty(a.shape[:1], dtype)
-    _multiply(_laid_out(a), b, out)
-    return out
+    return _applied(a, b)
 
 
 @implements(np.dot)
