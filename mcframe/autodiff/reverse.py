@@ -22,6 +22,8 @@ from mcframe.core.compiler.arrays import Array
 from mcframe.core.compiler.ir import Branch, Buffer, Loop, Op, Statement, builder
 from mcframe.core.compiler.scalars import Scalar
 
+NOTHING = -0.0  # adding it changes no number, so the addition is dropped; 0.0 would change -0.0
+
 
 class Entry(NamedTuple):
     buffer: Buffer
@@ -58,7 +60,7 @@ def _cleared_shadows(trace: Trace, outline: Outline, tape: Tape) -> dict[Buffer,
         if shadow.capacity is None:
             ir.emit("allocate", shadow, size)
         for i in scalars.loop(size):
-            scalars.store(shadow, i, 0.0)
+            scalars.store(shadow, i, NOTHING)
     return shadows
 
 
@@ -122,7 +124,7 @@ class _Sweep:
             is_total = is_sum and buffer.capacity == 1 and scope in self.outline.independent
             self._give(value, Adjoint(change, op if is_total else None))
         if not is_sum:
-            scalars.store(self.shadows[buffer], offset, 0.0)
+            scalars.store(self.shadows[buffer], offset, NOTHING)
         elif buffer.capacity != 1:
             self.of_entries.add(change)
 
@@ -185,7 +187,7 @@ class _Sweep:
 
     def _emit(self, statement: Loop | Branch, block: Block) -> list[tuple[Any, Any]]:
         """Emit a block, and return what it has summed for values that were made outside it."""
-        totals = {receiver: scalars.Variable(0.0) for receiver in block.adjoints}
+        totals = {receiver: scalars.Variable(NOTHING) for receiver in block.adjoints}
         with ir.setting(body=block.body):
             for receiver, total in totals.items():
                 total.value += block.adjoints[receiver].value

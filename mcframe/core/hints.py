@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from mcframe.core.compiler import arrays, implements, scalars
+from mcframe.core.compiler import arrays, calls, implements, ir, scalars
 from mcframe.core.compiler.elementary import arithmetic
+from mcframe.core.compiler.library import products
+from mcframe.core.compiler.outlining import SeldomBegins, SeldomEnds
+from mcframe.core.compiler.values import Items
 from mcframe.core.state import State
+
+VECTOR = 8  # floats; a processor with narrower vectors takes them in parts
 
 
 def rarely(condition: Any, unusual: Any, usual: Any) -> Any:
@@ -32,6 +38,48 @@ def _staged_in_range(values: Any, *index: Any) -> Any:
     offset = sum(map(operator.mul, index, values.strides), values.offset)
     rest = slice(len(index), None)
     return arrays.Array(values.buffer, values.shape[rest], values.strides[rest], offset)
+
+
+def side_by_side(count: int, lanes: int) -> range:
+    """`range(count)`, for a loop whose turns may run at once, in the lanes of vectors.
+
+    `count` is at most `lanes`, a power of two. No turn may read what another writes, and an
+    array whose last axis the loop runs along must have all the lanes.
+    """
+    return range(count)
+
+
+@implements(side_by_side)
+def _staged_side_by_side(count: Any, lanes: Any) -> Items:
+    if isinstance(count, scalars.Scalar):
+        most = scalars.specialise(lanes)
+        marked = scalars.Scalar(int, span=lambda _: (0, most))
+        count = ir.emit("side_by_side", count, min(most, VECTOR), result=marked)
+    return Items(count, lambda lane: lane)
+
+
+def seldom(function: Callable[..., Any], *args: Any) -> Any:
+    """`function(*args)`, which has little share in a run. It is compiled sooner, and is slower."""
+    return function(*args)
+
+
+@implements(seldom)
+def _staged_seldom(function: Any, *args: Any) -> Any:
+    ir.emit("label", SeldomBegins())
+    result = calls.call(function, *args)
+    ir.emit("label", SeldomEnds())
+    return result
+
+
+def rolled(array: np.ndarray) -> np.ndarray:
+    """The array. Loops along its last axis are not written out, however short it is."""
+    return array
+
+
+@implements(rolled)
+def _staged_rolled(array: arrays.Array) -> arrays.Array:
+    shape = *array.shape[:-1], products.rolled(array.shape[-1])
+    return arrays.Array(array.buffer, shape, array.strides, array.offset)
 
 
 def guessed(condition: bool) -> bool:

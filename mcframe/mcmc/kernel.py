@@ -10,6 +10,7 @@ import numpy as np
 
 from mcframe.core.arguments import instance_of
 from mcframe.core.components import Component
+from mcframe.core.hints import seldom
 from mcframe.core.staging import refuse, times_written
 from mcframe.core.state import State
 from mcframe.mcmc.density import Density, Point
@@ -74,7 +75,7 @@ def step(kernel: Kernel, target: Density, point: Point, state: State, rng: Any) 
     if not isinstance(moved, Point):
         refuse("transition must return a Point: the one that it was given, or target.at(x)")
     if target.progress > 0:
-        kernel.adapt(moved, state, target.progress)
+        seldom(kernel.adapt, moved, state, target.progress)
     return moved
 
 

@@ -39,10 +39,10 @@ class Points(NamedTuple):
 class Evaluator:
     """A target's compiled density, at points that the interpreter chooses."""
 
-    def __init__(self, density: Density, x: np.ndarray) -> None:
+    def __init__(self, density: Density, x: np.ndarray, hasty: bool = False) -> None:
         self.density = density
         self._rows = State(x=x, log_density=0.0, gradient=np.zeros(len(x))).repeat(BATCH)
-        self._program = Program(_evaluate, self._rows, density.log, density, counters=1)
+        self._program = Program(_evaluate, self._rows, density.log, density, counters=1, hasty=hasty)
 
     @property
     def is_interpreted(self) -> bool:
@@ -92,11 +92,11 @@ def checked_start(
     if density.noisy:
         estimate = Estimator(density, seed, TRIES_AT_INIT if given else TRIES_AT_GUESS)
         return estimate, first_points(estimate, guesses, given)
-    evaluate = Evaluator(density, x)
+    evaluate = Evaluator(density, x, hasty=True)
     points = first_points(evaluate, guesses, given)
     checked = verified(density, points.x[0], points.log_density[0])
     if checked is not density:
-        evaluate = Evaluator(checked, x)
+        evaluate = Evaluator(checked, x, hasty=True)
         points = evaluate(points.x)
     return evaluate, points
 

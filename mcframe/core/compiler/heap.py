@@ -12,7 +12,9 @@ from numba.core import cgutils
 
 from mcframe.core.compiler import ir, primitives
 from mcframe.core.compiler.ir import Buffer, Op, Statement
-from mcframe.core.compiler.primitives import BIT, POINTER, WORD
+from mcframe.core.compiler.primitives import BIT, BYTE, POINTER, WORD
+
+CACHE_LINE = 64  # bytes; a vector that straddles two takes twice as long to load or store
 
 
 class Heap:
@@ -52,8 +54,11 @@ class Heap:
         """Make room for `size` entries, keeping the contents. Returns whether there was memory."""
         row, before = 2 * self.rows[buffer], code.block
         if buffer in self.settled:
+            size = code.add(size, WORD(CACHE_LINE // 8))
             grown = code.call(_grow(code.module), [self._cell(code, WORD(row)), size])
-            self.settled[buffer] = self.pointer(code, buffer)
+            start = self.pointer(code, buffer)
+            gap = code.and_(code.neg(code.ptrtoint(start, WORD)), WORD(CACHE_LINE - 1))
+            self.settled[buffer] = code.gep(start, [gap], source_etype=BYTE)
             return grown
         capacity = self.tagged(code.load(self._cell(code, WORD(row + 1)), typ=WORD))
         with code.if_then(code.icmp_unsigned(">=", size, capacity), likely=False):
@@ -64,6 +69,8 @@ class Heap:
         return enough
 
     def release(self, code: llvm.IRBuilder) -> None:
+        if not self.rows:
+            return
         with cgutils.for_range(code, WORD(len(self.rows))) as loop:
             pointer = code.load(self._cell(code, code.mul(loop.index, WORD(2))), typ=POINTER)
             primitives.call(code, "free", llvm.VoidType(), pointer)

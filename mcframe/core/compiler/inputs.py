@@ -44,30 +44,33 @@ def _is_library_function(function: FunctionType) -> bool:
 
 def kind_of(value: Any) -> Any:
     """The part of a value that is compiled in."""
-    cls = type(value)
-    if cls is float or cls is np.float64:
-        return float
+    return _kind_rule(type(value))(value)  # type: ignore[arg-type]
+
+
+@functools.lru_cache(maxsize=1024)
+def _kind_rule(cls: type) -> Callable[[Any], Any]:
+    """Every run asks for the kind of all that it reads, so the tests are made once for a class."""
+    if issubclass(cls, float | np.floating):
+        return lambda _: float
     if cls is np.ndarray:
-        return cls, value.dtype.kind, value.ndim
+        return lambda value: (cls, value.dtype.kind, value.ndim)
     if cls is FunctionType:
-        return value if _is_library_function(value) else value.__code__
-    if isinstance(value, BY_IDENTITY):
-        return "itself", value
-    if isinstance(value, bool | np.bool_ | str | np.dtype | slice | range):
-        return cls, value
-    if isinstance(value, int | np.integer):
-        return int if abs(int(value)) < 2**63 else float
-    if isinstance(value, float | np.floating):
-        return float
-    if _is_sequence(value):
-        return cls, "numbers" if _is_long_run_of_numbers(value) else len(value)
-    if isinstance(value, State):
-        return cls, value.layout
-    return (cls, *value) if cls is dict else cls
+        return lambda value: value if _is_library_function(value) else value.__code__
+    if issubclass(cls, BY_IDENTITY):
+        return lambda value: ("itself", value)
+    if issubclass(cls, bool | np.bool_ | str | np.dtype | slice | range):
+        return lambda value: (cls, value)
+    if issubclass(cls, int | np.integer):
+        return lambda value: int if abs(int(value)) < 2**63 else float
+    if _is_sequence(cls):
+        return lambda value: (cls, "numbers" if _is_long_run_of_numbers(value) else len(value))
+    if issubclass(cls, State):
+        return lambda value: (cls, value.layout)
+    return lambda value: (cls, *value) if cls is dict else cls
 
 
-def _is_sequence(value: Any) -> bool:
-    return type(value) in (tuple, list) or (isinstance(value, tuple) and hasattr(value, "_fields"))
+def _is_sequence(cls: type) -> bool:
+    return cls in (tuple, list) or (issubclass(cls, tuple) and hasattr(cls, "_fields"))
 
 
 def _is_long_run_of_numbers(value: Any) -> bool:
@@ -93,6 +96,8 @@ class Recipe:
     observations: list[tuple[Getter, Any]] = attrs.Factory(list)
     words: list[Getter] = attrs.Factory(list)
     formats: str = ""
+    observed: list[int] = attrs.Factory(list)  # the slots whose integers or shapes they depend on
+    _passed: list[list[Any]] = attrs.Factory(list)  # the last few of those that bore them out
 
     def follow(self, args: tuple[Any, ...]) -> tuple[list[Any], bytes] | None:
         """All that was read and the words; or None, if these arguments need another program."""
@@ -105,9 +110,25 @@ class Recipe:
                 values.append(value)
         except Exception:  # it is no longer there, or the user's code fails to give it
             return None
-        if any(getter(values) != seen for getter, seen in self.observations):
-            return None
+        sizes = [getattr(values[slot], "shape", ()) or values[slot] for slot in self.observed]
+        if sizes not in self._passed:
+            if any(getter(values) != seen for getter, seen in self.observations):
+                return None
+            self._passed = [sizes, *self._passed[:3]]
         return values, struct.pack(self.formats, *[word(values) for word in self.words])
+
+
+@attrs.frozen
+class _Noted:
+    """The values, as an observation sees them at first. It notes the slots that it asks for."""
+
+    values: list[Any]
+    slots: list[int]
+
+    def __getitem__(self, slot: int) -> Any:
+        if slot not in self.slots:
+            self.slots.append(slot)
+        return self.values[slot]
 
 
 class Inputs:
@@ -156,17 +177,18 @@ class Inputs:
         return len(self.values) - 1
 
     def observe(self, getter: Getter, key: Any = None) -> Any:
-        """A fact about the inputs. The program then serves only inputs that share it.
+        """A fact about integers and shapes. The program then serves only inputs that share it.
 
         A `key` names the fact, so that it is checked only once.
         """
         if key is None or key not in self._facts:
-            self._facts[key] = getter(self.values)
+            noted: Any = _Noted(self.values, self.recipe.observed)
+            self._facts[key] = getter(noted)
             self.recipe.observations.append((getter, self._facts[key]))
         return self._facts[key]
 
     def word(self, getter: Getter, result: Any) -> Any:
-        """Pass a number, or the address of a buffer, to the program."""
+        """Pass a number, or the address of an array object, to the program."""
         builder().prologue.append(ir.Op("input", (len(self.recipe.words),), result))
         self.recipe.words.append(getter)
         self.recipe.formats += "d" if isinstance(result, Scalar) and result.dtype is float else "q"
@@ -218,7 +240,7 @@ class Inputs:
             return arrays.as_operand(array)
         if isinstance(value, State):
             return self._state(slot)
-        if _is_sequence(value):
+        if _is_sequence(type(value)):
             return self._sequence(slot, kind[1])
         if type(value) is dict:
             return {key: self.item(slot, key) for key in value}
@@ -244,8 +266,9 @@ class Inputs:
         array, writable = self.values[slot], state is not None
         buffer = Buffer(_DTYPES[array.dtype.kind], is_input=True, writable=writable)
         if buffer.dtype is int and not writable:
-            buffer.span = lambda values: _extremes(values[slot])
-        self.word(lambda values: values[slot].ctypes.data, buffer)
+            extremes = functools.cache(lambda: self.record(slot, _extremes, checked=False))
+            buffer.span = lambda values: values[extremes()]  # read once, and only if it is needed
+        self.word(lambda values: id(values[slot]), buffer)  # far cheaper than asking for its data
 
         def length(axis: int) -> Any:
             def getter(values: list[Any]) -> int:

@@ -2,39 +2,44 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections import Counter
 from typing import Any
 
 from llvmlite import ir as llvm
 
-from mcframe.core.compiler import ir, primitives
-from mcframe.core.compiler.heap import Heap
+from mcframe.core.compiler import ir, outlining, primitives
+from mcframe.core.compiler.heap import CACHE_LINE, Heap
 from mcframe.core.compiler.ir import Branch, Buffer, Label, Loop, Op, Statement
+from mcframe.core.compiler.machine import listing
 from mcframe.core.compiler.primitives import BYTE, POINTER, TYPES, WORD
 from mcframe.core.compiler.scalars import Scalar, dtype_of
 
 COUNTERS = 3  # integers that change from call to call
 OUT_OF_MEMORY = -1
+DATA_OFFSET = object.__basicsize__  # in NumPy's C interface, an array's first field is its data
 
 
-def lower(body: list[Statement], name: str) -> llvm.Module:
+def lower(body: list[Statement], name: str, writer: type[Lowering]) -> llvm.Module:
     """`name(words, callback, *counters)` returns 0, or the number of the guard that failed."""
     module = llvm.Module(name)
     signature = llvm.FunctionType(WORD, [POINTER] + [WORD] * (1 + COUNTERS))
-    _Lowering(llvm.Function(module, signature, name), body).finish()
+    writer(llvm.Function(module, signature, name), body).finish()
     return module
 
 
-class _Lowering:
-    def __init__(self, function: llvm.Function, body: list[Statement]) -> None:
+class Lowering:
+    def __init__(self, function: llvm.Function, body: list[Statement], given: Any = ()) -> None:
+        """For a loop that is a function of its own, `given` is what the parameters stand for."""
         self.function, self.module = function, function.module
         self.entry = llvm.IRBuilder(function.append_basic_block())
         self.start, self.exit = function.append_basic_block(), function.append_basic_block()
         self.code = llvm.IRBuilder(self.start)
         self.status = self.variable(WORD(0))
-        self.values: dict[Any, Any] = {}
+        self.values: dict[Any, Any] = dict(zip(given, function.args, strict=False))
+        self.idle = set() if given else outlining.idle_loops(body)
         self.blocks: dict[Label | None, llvm.Block] = {None: self.exit}
-        self.heap = Heap(self.entry, body, self.tagged)
+        self.heap = Heap(self.entry, [] if given else body, self.tagged)
         self.tags: dict[Any, Any] = {}
         self.sources = {op.result: op for op in ir.walk(body) if isinstance(op, Op)}
         self.uses = Counter(
@@ -93,7 +98,7 @@ class _Lowering:
     def statements(self, body: list[Statement]) -> None:
         for step in body:
             if isinstance(step, Loop):
-                self.loop(step)
+                (self.call_loop if step in self.idle else self.loop)(step)
             elif isinstance(step, Branch) and step.condition is True:
                 self.statements(step.body)
             elif isinstance(step, Branch):
@@ -122,6 +127,28 @@ class _Lowering:
         code.branch(test).set_metadata("llvm.loop", self.loop_hint(f"llvm.loop.unroll.{hint}"))
         code.position_at_end(after)
 
+    def call_loop(self, loop: Loop) -> None:
+        """Run a loop as a function, which all loops of its form share."""
+        free = outlining.free_values(loop)
+        # A variable goes by a copy. If its own address were passed, it could never be a register.
+        copies = {v: Buffer(v.dtype, 1) for v in free if isinstance(v, Buffer) and v.capacity == 1}
+        for variable, copy in copies.items():
+            self.copy_variable(variable, copy)
+        args = [self.value(copies.get(value, value)) for value in free]
+        name = "loop." + hashlib.sha256(listing([loop], {}).encode()).hexdigest()[:32]
+        function = primitives.declared(self.module, name, WORD, *(arg.type for arg in args))
+        if not function.blocks:
+            function.linkage = "internal"
+            function.attributes.add("noinline")
+            Lowering(function, [loop], free).finish()
+        self.code.call(function, args)
+        for variable, copy in copies.items():
+            self.copy_variable(copy, variable)
+
+    def copy_variable(self, source: Buffer, target: Buffer) -> None:
+        value = self.tagged(self.code.load(self.pointer(source), typ=stored_type(source)), source)
+        self.tagged(self.code.store(value, self.pointer(target)), target)
+
     def loop_hint(self, name: str) -> Any:
         node = self.module.add_metadata([str(len(self.module.metadata))])
         node.operands = node, self.module.add_metadata([name])  # LLVM wants it to name itself
@@ -143,16 +170,20 @@ class _Lowering:
     # Memory
 
     def pointer(self, buffer: Buffer) -> Any:
-        if buffer.capacity is None and not buffer.is_input:
+        if buffer in self.heap.rows:
             return self.heap.pointer(self.code, buffer)
         if buffer not in self.values:
-            self.values[buffer] = self.entry.alloca(_stored_type(buffer), buffer.capacity or 1)
-            self.values[buffer].type = POINTER
+            entries = self.room_for(buffer)
+            slot = self.values[buffer] = self.entry.alloca(stored_type(buffer), entries)
+            slot.type, slot.align = POINTER, CACHE_LINE if entries > 8 else None
         return self.values[buffer]
+
+    def room_for(self, buffer: Buffer) -> int:
+        return buffer.capacity or 1
 
     def address(self, buffer: Buffer, offset: Any) -> Any:
         indices = [self.value(offset)]
-        return self.code.gep(self.pointer(buffer), indices, True, source_etype=_stored_type(buffer))
+        return self.code.gep(self.pointer(buffer), indices, True, source_etype=stored_type(buffer))
 
     def tagged(self, access: Any, buffer: Any) -> Any:
         """Give each buffer a type of its own, which tells the optimiser that none overlap."""
@@ -164,7 +195,7 @@ class _Lowering:
         return access
 
     def op_load(self, op: Op, buffer: Buffer, offset: Any) -> Any:
-        value = self.code.load(self.address(buffer, offset), typ=_stored_type(buffer))
+        value = self.code.load(self.address(buffer, offset), typ=stored_type(buffer))
         self.tagged(value, buffer)
         return self.code.icmp_unsigned("!=", value, BYTE(0)) if buffer.dtype is bool else value
 
@@ -178,8 +209,11 @@ class _Lowering:
 
     def op_input(self, op: Op, position: int) -> Any:
         address = self.code.gep(self.function.args[0], [WORD(position)], source_etype=WORD)
-        is_buffer = isinstance(op.result, Buffer)
-        return self.code.load(address, typ=POINTER if is_buffer else TYPES[op.result.dtype])
+        if not isinstance(op.result, Buffer):
+            return self.code.load(address, typ=TYPES[op.result.dtype])
+        array = self.code.load(address, typ=POINTER)
+        field = self.code.gep(array, [WORD(DATA_OFFSET)], source_etype=BYTE)
+        return self.code.load(field, typ=POINTER)
 
     def op_argument(self, op: Op, position: int) -> Any:
         return self.function.args[1 + position]
@@ -212,5 +246,5 @@ class _Lowering:
         )
 
 
-def _stored_type(buffer: Buffer) -> Any:
+def stored_type(buffer: Buffer) -> Any:
     return BYTE if buffer.dtype is bool else TYPES[buffer.dtype]

@@ -28,18 +28,22 @@ def cache_directory() -> Path:
     return Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir()) / "mcframe"
 
 
-def machine_code(body: list[Statement]) -> Any:
-    """The program as a C function, which releases the GIL when it is called."""
-    text = toolchain() + _listing(body, {})
+def machine_code(body: list[Statement], hasty: bool = False) -> Any:
+    """The program as a C function, which releases the GIL when it is called.
+
+    `hasty` code is not optimised. It is made in a fraction of the time, and is many times slower.
+    """
+    text = f"{toolchain()} {hasty} {listing(body, {})}"
     name = "mcframe_" + hashlib.sha256(text.encode()).hexdigest()[:32]
     if name not in _loaded:
         from numba.core.compiler_lock import global_compiler_lock
 
         with global_compiler_lock:
             path = cache_directory() / name
-            library = _read(path) or _compile(body, path)
-            _loaded[name] = _ENTRY(library.get_pointer_to_function(name)), library
-    return _loaded[name][0]
+            if (code := read_checked(path)) is None:
+                write_checked(path, code := _object_code(body, name, hasty))
+            _loaded[name] = _ENTRY(_address(name, code))
+    return _loaded[name]
 
 
 def _codegen() -> Any:
@@ -56,13 +60,13 @@ def toolchain() -> str:
 
     sources = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
     options = numba.config.OPT, numba.config.LOOP_VECTORIZE, numba.config.SLP_VECTORIZE
-    versions = numba.__version__, llvmlite.__version__, sys.platform
+    versions = numba.__version__, llvmlite.__version__, sys.platform, object.__basicsize__
     return repr(
         (hashlib.sha256(b"".join(sources)).digest(), versions, options, _codegen().magic_tuple())
     )
 
 
-def _listing(body: list[Statement], names: dict[Any, str]) -> str:
+def listing(body: list[Statement], names: dict[Any, str]) -> str:
     """The program as text that is the same in every process."""
 
     def named(value: Any) -> str:
@@ -70,7 +74,7 @@ def _listing(body: list[Statement], names: dict[Any, str]) -> str:
             return repr(value)
         if value not in names:
             traits = [getattr(value, n, "") for n in ("dtype", "capacity", "is_input", "invariant")]
-            names[value] = f"%{len(names)}{traits}"
+            names[value] = f"%{len(names)}{type(value).__name__}{traits}"
         return names[value]
 
     lines = []
@@ -80,28 +84,42 @@ def _listing(body: list[Statement], names: dict[Any, str]) -> str:
             lines.append(f"{named(step.result)} = {step.name} {head}")
         else:
             index = named(getattr(step, "index", None))
-            lines.append(f"{index} {head} {{\n{_listing(step.body, names)}\n}}")
+            lines.append(f"{index} {head} {{\n{listing(step.body, names)}\n}}")
     return "\n".join(lines)
 
 
-def _compile(body: list[Statement], path: Path) -> Any:
+def _object_code(body: list[Statement], name: str, hasty: bool) -> bytes:
+    """With numba's passes and processor, but without its rounds for reference counts."""
+    from llvmlite import binding
+
+    from mcframe.core.compiler.lockstep.lowering import LockstepLowering
     from mcframe.core.compiler.lowering import lower
 
-    library, module = _codegen().create_library(path.name), lower(body, path.name)
-    host = library.create_ir_module(path.name)
-    module.triple, module.data_layout = host.triple, host.data_layout
-    library.enable_object_caching()
-    # These passes run again on the whole module; twice costs a quarter more and gains nothing.
-    library._optimize_functions = lambda _: None
-    library.add_ir_module(module)
-    library.finalize()
-    write_checked(path, serialised(library))
-    return library
+    codegen, source = _codegen(), lower(body, name, LockstepLowering)
+    source.triple, source.data_layout = binding.get_process_triple(), codegen._data_layout
+    module = binding.parse_assembly(str(source))
+    module.verify()
+    passes = codegen._pass_builder(**{"opt": 0} if hasty else {})
+    passes.getModulePassManager().run(module, passes)
+    return (_hasty_processor() if hasty else codegen._tm).emit_object(module)
 
 
-def _read(path: Path) -> Any:
-    contents = read_checked(path)
-    return None if contents is None else unserialised(path.name, contents)
+@functools.cache
+def _hasty_processor() -> Any:
+    from llvmlite import binding
+
+    options = {"opt": 0}
+    _codegen()._customize_tm_options(options)
+    return binding.Target.from_triple(binding.get_process_triple()).create_target_machine(**options)
+
+
+def _address(name: str, code: bytes) -> int:
+    from llvmlite import binding
+
+    engine = _codegen()._engine._ee
+    engine.add_object_file(binding.ObjectFileRef.from_data(code))
+    engine.finalize_object()
+    return engine.get_function_address(name)
 
 
 def serialised(library: Any) -> bytes:
