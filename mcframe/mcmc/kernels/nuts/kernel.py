@@ -9,41 +9,26 @@ import attrs
 import numpy as np
 
 from mcframe.core import arguments
+from mcframe.core.hints import rolled, seldom
 from mcframe.core.state import State
 from mcframe.mcmc.density import Density, Point
 from mcframe.mcmc.kernel import Kernel
 from mcframe.mcmc.kernels.nuts import metric, step_size, trajectory, windows
+from mcframe.mcmc.proposals.gaussian import as_covariance
 
 SEARCHES = 3  # for a first step size; the scales are improved between them
 DEEPEST = 30
 USUAL_AIM, CAUTIOUS_AIM = 0.8, 0.87  # for the acceptance rate
 TOLERATED_DIVERGENCE = 0.001  # the share of draws that passes without a warning
 SETTLED = 0.15  # of the warm-up; until then, chains may be far from the bulk
-ONE_FULL_IN = 8  # trajectories, while the metric is learned
+HALVED_FROM, HALVED_UNTIL = 0.04, 0.93  # of the warm-up
+ONE_FULL_IN = 8  # trajectories, in that stretch
 TOLERATED_SATURATION = 0.05  # likewise, at max_depth
 LEAST_BFMI, DRAWS_FOR_BFMI = 0.35, 500  # it is about 1 for a normal, and 0.3 for a funnel
 
 
 def _checked_step(value: Any) -> float | None:
     return None if value is None else arguments.positive_number("step_size", value)
-
-
-def _checked_covariance(value: Any) -> np.ndarray | None:
-    if value is None:
-        return None
-    covariance = arguments.finite_array("covariance", value)
-    square = covariance.ndim == 2 and len(covariance) == len(covariance.T)
-    valid = bool(np.all((np.diag(covariance) if square else covariance) > 0))
-    if valid and square:
-        deviations = np.sqrt(np.diag(covariance))
-        correlation = covariance / np.outer(deviations, deviations)
-        valid = np.allclose(correlation, correlation.T) and np.linalg.eigvalsh(correlation)[0] > 0
-    if not valid:
-        raise ValueError(
-            "covariance must be positive variances, or a symmetric, positive definite matrix, "
-            f"not {value!r}."
-        )
-    return covariance
 
 
 def _checked_depth(value: Any) -> int:
@@ -77,7 +62,7 @@ class NUTS(Kernel):
     """
 
     step_size: float | None = attrs.field(default=None, converter=_checked_step)
-    covariance: Any = attrs.field(default=None, converter=_checked_covariance)
+    covariance: Any = attrs.field(default=None, converter=as_covariance)
     max_depth: int = attrs.field(default=10, converter=_checked_depth, kw_only=True)
     target_acceptance: float | None = attrs.field(
         default=None, converter=_checked_acceptance, kw_only=True
@@ -113,14 +98,14 @@ class NUTS(Kernel):
 
     def transition(self, target: Density, point: Point, state: State, rng: Any) -> Point:
         learns = self.covariance is None
-        if learns and state.searches == SEARCHES:  # as if each coordinate were 1 from a mode
-            metric.rescale(state.metric, 1 / np.sqrt(np.abs(point.gradient)))
+        if learns and state.searches == SEARCHES:
+            seldom(_guess_scales, state.metric, point.gradient)
         if target.progress == 0 and state.averaging.count:  # the warm-up is over
             state.step, state.averaging.count = math.exp(state.averaging.log_mean), 0
             state.searches = int(state.averaging.averaged < step_size.FEWEST_AVERAGED)
         while True:  # a trial step is a short trajectory, so that the target is compiled in once
             if learns and state.window.is_closed:
-                windows.update(state.window, state.metric, self.diagonal)
+                seldom(windows.update, state.window, state.metric, self.diagonal)
                 state.averaging.averaged = 0
             depth = 1 if state.searches else self._depth(state, target.progress)
             new, state.accuracy = trajectory.sample(
@@ -136,7 +121,7 @@ class NUTS(Kernel):
 
     def _depth(self, state: State, progress: float) -> int:
         """The limit on the next trajectory. Half of one is enough to learn variances from."""
-        if self.covariance is not None or not SETTLED < progress < windows.LAST_END:
+        if self.covariance is not None or not HALVED_FROM < progress < HALVED_UNTIL:
             return self.max_depth
         turn = state.window.draws % ONE_FULL_IN
         if turn == 1:
@@ -213,10 +198,16 @@ class NUTS(Kernel):
         return found
 
 
+def _guess_scales(guessed: State, gradient: np.ndarray) -> None:
+    """As if each coordinate were 1 from a mode."""
+    metric.rescale(guessed, 1 / np.sqrt(np.abs(rolled(gradient))))
+
+
 def _bfmi(energy: np.ndarray) -> float:
     """Betancourt's (arXiv:1604.00695) fraction of missing information, or NaN if it is unknown."""
     if energy.shape[1] < DRAWS_FOR_BFMI:
         return math.nan
     energy = energy[:64, :4096]
     with np.errstate(all="ignore"):
-        return float(np.mean(np.mean(np.diff(energy) ** 2, axis=1) / np.var(energy, axis=1)))
+        jumps, swings = energy[:, 1:] - energy[:, :-1], energy - energy.mean(axis=1, keepdims=True)
+        return float(np.mean(np.vecdot(jumps, jumps) / np.vecdot(swings, swings)))

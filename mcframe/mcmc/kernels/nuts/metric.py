@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from mcframe.core.hints import in_range, rolled
 from mcframe.core.state import State
 
 
@@ -36,19 +37,20 @@ def shift(metric: State, x: np.ndarray, dq: np.ndarray) -> None:
     """x += A dq."""
     x += metric.scales * dq
     for k in range(metric.rank):
-        u = metric.directions[k]
-        x += (metric.stretches[k] * (u @ dq)) * metric.scales * u
+        u, stretch = in_range(metric.directions, k), in_range(metric.stretches, k)
+        x += (stretch * (u @ dq)) * metric.scales * u
 
 
 def force(metric: State, gradient: np.ndarray) -> np.ndarray:
     """Aᵀ gradient: the gradient with respect to q."""
     result = metric.scales * gradient
     for k in range(metric.rank):
-        u = metric.directions[k]
-        result += (metric.stretches[k] * (u @ result)) * u
+        u, stretch = in_range(metric.directions, k), in_range(metric.stretches, k)
+        result += (stretch * (u @ result)) * u
     return result
 
 
 def rescale(metric: State, scales: np.ndarray) -> None:
     """Take the new scales, wherever they say anything."""
-    metric.scales = np.where((scales > 0) & (scales < np.inf), scales, metric.scales)
+    old, new = rolled(metric.scales), rolled(scales)
+    old[:] = np.where((new > 0) & (new < np.inf), new, old)

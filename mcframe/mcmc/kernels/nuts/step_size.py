@@ -11,7 +11,7 @@ GOOD_TRIALS = 6  # in a row, that end a search
 MOST_TRIALS = 200
 FEWEST_AVERAGED = 12  # steps; the mean of fewer is so noisy that a search must follow
 LARGEST_LOG_STEP = 150.0  # on a flat target the step would grow until positions overflow
-DELAY, SHRINKAGE, FORGETTING = 10, 0.05, 0.75  # Hoffman and Gelman's t₀, γ and κ
+DELAY, SHRINKAGE = 10, 0.05  # Hoffman and Gelman's t₀ and γ
 
 
 def new_search() -> State:
@@ -49,5 +49,6 @@ def tuned(averaging: State, step: float, shortfall: float) -> float:
     averaging.shortfall += shortfall
     gain = math.sqrt(averaging.count) / (SHRINKAGE * (averaging.count + DELAY))
     log_step = min(averaging.centre - gain * averaging.shortfall, LARGEST_LOG_STEP)
-    averaging.log_mean += (log_step - averaging.log_mean) * averaging.averaged**-FORGETTING
+    root = math.sqrt(averaging.averaged)
+    averaging.log_mean += (log_step - averaging.log_mean) / (root * math.sqrt(root))  # κ = 3/4
     return math.exp(log_step)

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from mcframe.core.hints import in_range
 from mcframe.core.state import State
 from mcframe.mcmc.density import Density, Point
 from mcframe.mcmc.kernels.nuts import metric as metrics
@@ -47,7 +48,9 @@ def sample(
     x, q = start.x.copy(), np.zeros(dim)
     far_x, far_q, far_p, far_force = x.copy(), q.copy(), p.copy(), force.copy()
     energy = 0.5 * (p @ p) - start.log_density
-    drawn, candidate = _room_for((*start, 0.0)), _room_for((*start, 0.0))  # with its energy error
+    # Points, with their energy errors, stay in three rooms. Choosing one only renumbers them.
+    rooms, drawn, candidate, spare = _rooms_for((*start, 0.0)), 0, 1, 2
+    _put((*start, 0.0), rooms, drawn)
     kept_q, kept_p = np.empty((2 * depth + 2, dim)), np.empty((2 * depth + 2, dim))
 
     # A chain that falls from a tail gains the speed to coast far into another. So in warm-up, a
@@ -61,8 +64,8 @@ def sample(
         turns = rng.random() < 0.5
         dt = -dt if turns else dt
         if turns or leaf == 0:
-            near = _row(leaf)
-            near_q, near_p, first_q, first_p = kept_q[near], kept_p[near], kept_q[0], kept_p[0]
+            near_q, near_p = _kept(kept_q, kept_p, leaf)
+            first_q, first_p = _kept(kept_q, kept_p, 0)
             for ours, theirs in ((x, far_x), (q, far_q), (p, far_p), (force, far_force)):
                 ours[:], theirs[:] = theirs.copy(), ours.copy()
             near_q[:], near_p[:] = q, p
@@ -71,8 +74,7 @@ def sample(
         last, subtotal, rejected = 2 * leaf + 1, 0.0, False
         while not rejected and leaf < last:
             leaf += 1
-            row = _row(leaf)
-            leaf_q, leaf_p = kept_q[row], kept_p[row]
+            leaf_q, leaf_p = _kept(kept_q, kept_p, leaf)
             p += 0.5 * dt * force
             q += dt * p
             leaf_q[:] = q
@@ -84,6 +86,7 @@ def sample(
 
             error = 0.5 * (p @ p) - point.log_density - energy
             error = 0.0 if abs(error) < ROUNDING * abs(energy) else error
+            _put((*point, error), rooms, spare)
             if not error < DIVERGENCE:
                 # Leaving the support after an accurate step is no fault of the integrator's.
                 at_edge = point.log_density == -math.inf and weight > ACCURATE
@@ -99,7 +102,7 @@ def sample(
                 break
             subtotal += weight
             if rng.random() * subtotal < weight:
-                _copy((*point, error), candidate)
+                candidate, spare = spare, candidate
 
             size = _turning_size(kept_q, kept_p, leaf, dt)
             finished, rejected = size > 0, 0 < size <= leaf
@@ -107,25 +110,29 @@ def sample(
         if rejected:
             break
         if rng.random() * total < subtotal:  # which favours the new half
-            _copy(candidate, drawn)
+            drawn, candidate = candidate, drawn
         total += subtotal
         report.tree_depth += 1
 
-    *fields, error = [None if room is None else room[0] for room in drawn]
+    *fields, error = [None if room is None else room[drawn] for room in rooms]
     report.n_steps, report.acceptance_rate = leaf, acceptance / leaf
     report.energy, report.energy_error = energy + error, error
     return Point(*fields), accuracy / leaf  # type: ignore[arg-type]
 
 
-def _room_for(values: tuple[Any, ...]) -> list[Any]:
-    """Copies that are overwritten in place. A variable would be copied at every branch."""
-    return [None if value is None else np.array((value,)) for value in values]
+def _rooms_for(values: tuple[Any, ...]) -> list[Any]:
+    return [None if value is None else np.empty((3, *np.shape(value))) for value in values]
 
 
-def _copy(values: Any, rooms: list[Any]) -> None:
+def _put(values: tuple[Any, ...], rooms: list[Any], number: int) -> None:
     for value, room in zip(values, rooms, strict=True):
         if room is not None:
-            room[0] = value
+            in_range(room, number)[...] = value
+
+
+def _kept(q: np.ndarray, p: np.ndarray, leaf: int) -> tuple[np.ndarray, np.ndarray]:
+    row = _row(leaf)
+    return in_range(q, row), in_range(p, row)
 
 
 def _row(leaf: int) -> int:
@@ -146,9 +153,8 @@ def _turning_size(q: np.ndarray, p: np.ndarray, leaf: int, dt: float) -> int:
         first, middle = leaf + 1 - 2 * half, leaf - half
         check = 0
         while check < (3 if half > 1 else 1):
-            a = _row(middle if check == 1 else first)
-            b = _row(middle + 1 if check == 2 else leaf)
-            q_a, q_b, p_a, p_b = q[a], q[b], p[a], p[b]
+            q_a, p_a = _kept(q, p, middle if check == 1 else first)
+            q_b, p_b = _kept(q, p, middle + 1 if check == 2 else leaf)
             span = q_b - q_a
             if min(dt * (span @ p_a), dt * (span @ p_b)) < 0:
                 return 2 * half

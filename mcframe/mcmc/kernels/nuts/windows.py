@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
+from mcframe.core.hints import in_range, rolled
 from mcframe.core.staging import from_interpreter
 from mcframe.core.state import State
 from mcframe.mcmc.density import Point
@@ -17,6 +19,8 @@ GROWTH = 1.4  # of the warm-up so far, during a window
 LAST_END = 0.85  # of the warm-up; the rest tunes only the step size
 FIRST_PATIENCE = 2000  # gradients before a look for correlations, which costs about as much
 LEAST_MISFIT = 0.01  # of 1 + corr(x, g) in some coordinate; independent normals have 0
+FEW_DIMENSIONS = 32  # for which comparing correlations costs far less than a look
+LEAST_MISMATCH = 1.8  # between them; one correlation of 0.5, just worth a metric, gives 2
 WALLED = 3  # trajectories in a window that end at the edge of the support
 
 
@@ -43,7 +47,7 @@ def new_window(dim: int) -> State:
 
 def offer(window: State, point: Point) -> None:
     """Put a point in the next row, which the next offer overwrites unless it is kept."""
-    x, gradient = window.x[window.filled], window.gradient[window.filled]
+    x, gradient = in_range(window.x, window.filled), in_range(window.gradient, window.filled)
     x[:], gradient[:] = point.x, point.gradient
 
 
@@ -67,29 +71,26 @@ def advance(window: State, moved: bool, cost: int, progress: float) -> None:
 
 def update(window: State, metric: State, diagonal: bool) -> None:
     """Fit the metric to a closed window, and empty it."""
-    count, dim = window.filled, len(metric.scales)
-    is_walled = window.edges >= WALLED
+    count, is_walled = window.filled, window.edges >= WALLED
     window.filled, window.edges, window.is_closed = 0, 0, False
-    x_sum, g_sum = np.zeros(dim), np.zeros(dim)
-    xx, gg, xg = np.zeros(dim), np.zeros(dim), np.zeros(dim)
-    for i in range(count):  # from the first row, so that a large mean costs no digits
-        x, g = window.x[i], window.gradient[i]
-        dx, dg = x - window.x[0], g - window.gradient[0]
-        x_sum += dx
-        g_sum += dg
+    x, g = _centred(window.x, count), _centred(window.gradient, count)
+    xx, gg, xg = np.zeros(x.shape[1]), np.zeros(x.shape[1]), np.zeros(x.shape[1])
+    for i in range(count):
+        dx, dg = in_range(x, i), in_range(g, i)
         xx += dx * dx
         gg += dg * dg
         xg += dx * dg
-    xx, gg, xg = xx - x_sum**2 / count, gg - g_sum**2 / count, xg - x_sum * g_sum / count
     if is_walled:  # a wall confines with no gradient; without one, Var x Var g ≥ 1
-        gg = np.maximum(gg, count**2 / xx)
+        gg[:] = np.maximum(gg, count**2 / xx)
     rescale(metric, np.sqrt(np.sqrt(xx) / np.sqrt(gg)))  # Fisher's: σ⁴ = Var x / Var g
     if diagonal:
         return
-    misfits = np.any(xg > (LEAST_MISFIT - 1) * np.sqrt(xx) * np.sqrt(gg))
-    is_due = metric.rank > 0 or window.cost >= window.patience
-    metric.rank = 0
-    if misfits and is_due and count >= correlations.FEWEST_DRAWS:
+    had_rank, metric.rank = metric.rank > 0, 0
+    is_due = (had_rank or window.cost >= window.patience) and count >= correlations.FEWEST_DRAWS
+    if not is_due or not np.any(xg > (LEAST_MISFIT - 1) * np.sqrt(xx) * np.sqrt(gg)):
+        return
+    is_plain = not (had_rank or is_walled) and len(xx) <= FEW_DIMENSIONS
+    if not is_plain or _mismatch(x, g, 1 / np.sqrt(xx), 1 / np.sqrt(gg), count) > LEAST_MISMATCH:
         rows = window.x[:count], window.gradient[:count]
         given = *rows, metric.scales, len(metric.stretches), is_walled
         like = metric.scales, metric.directions, metric.stretches, metric.rank
@@ -97,3 +98,30 @@ def update(window: State, metric: State, diagonal: bool) -> None:
             correlations.low_rank_metric, *given, like=like
         )
         window.cost, window.patience = 0, FIRST_PATIENCE if metric.rank else 2 * window.patience
+
+
+def _centred(rows: np.ndarray, count: int) -> np.ndarray:
+    """Take their mean from the first `count` rows, in place."""
+    rows = rolled(rows)
+    first, total = in_range(rows, 0).copy(), np.zeros(rows.shape[1])
+    for i in range(count):  # from the first row, so that a large mean costs no digits
+        total += in_range(rows, i) - first
+    for i in range(count):
+        row = in_range(rows, i)
+        row[:] = (row - first) - total * (1 / count)
+    return rows
+
+
+def _mismatch(x: np.ndarray, g: np.ndarray, per_x: Any, per_g: Any, count: int) -> float:
+    """The trace of (Corr x - Corr g)⁴, which is 0 if no metric beats a diagonal one."""
+    dim = len(per_x)
+    gaps, total = np.zeros((dim, dim)), 0.0
+    for i in range(count):
+        dx, dg = in_range(x, i) * per_x, in_range(g, i) * per_g
+        for j in range(dim):
+            row = in_range(gaps, j)
+            row += in_range(dx, j) * dx - in_range(dg, j) * dg
+    for j in range(dim):
+        for k in range(dim):
+            total += (in_range(gaps, j) @ in_range(gaps, k)) ** 2
+    return total
