@@ -27,7 +27,7 @@ def advance(
     """
     warmup, thin, length = schedule.warmup, schedule.thin, schedule.length
     for row in range(start // length, (stop - 1) // length + 1):
-        chain = chains[row].copy()  # a local copy can live in registers
+        chain = in_range(chains, row).copy()  # a local copy can live in registers
         first = schedule.first_step + max(start - row * length, 0)
         last = schedule.first_step + min(stop - row * length, length)
         if not chain.seeded:
@@ -38,7 +38,7 @@ def advance(
         point = Point(chain.x.copy(), chain.log_density, gradient)
         kept = max(first - warmup, 0) // thin
         next_kept = warmup + (kept + 1) * thin - 1
-        draws, kept = out[row], kept - schedule.first_draw
+        draws, kept = in_range(out, row), kept - schedule.first_draw
         for done in range(first, last):
             progress = (done + 1) / warmup if done < warmup else 0.0
             point = step(kernel, target.during(progress), point, chain.kernel, chain.rng)
@@ -51,4 +51,4 @@ def advance(
         chain.x, chain.log_density = point.x, point.log_density
         if model.gradients:
             chain.gradient = point.gradient
-        chains[row] = chain
+        in_range(chains, row)[...] = chain

@@ -48,15 +48,18 @@ class Program:
     number of threads may call one program, as long as they write to different entries.
     """
 
-    def __init__(self, function: Callable[..., Any], *args: Any, counters: int = 0) -> None:
+    def __init__(
+        self, function: Callable[..., Any], *args: Any, counters: int = 0, hasty: bool = False
+    ) -> None:
+        """A `hasty` program compiles much sooner and runs much slower: for a few evaluations."""
         with STAGING:
-            plans = _plans[function, len(args), counters]
+            plans = _plans[function, len(args), counters, hasty]
             for plan in plans:
                 if bound := plan.recipe.follow(args):
                     plans.remove(plan)
                     break
             else:
-                plan = _planned(function, args, counters)
+                plan = _planned(function, args, counters, hasty)
                 bound = plan.recipe.follow(args)
             plans[:] = [plan, *plans[: REMEMBERED_PLANS - 1]]
         if bound is None:
@@ -130,7 +133,9 @@ def quoted(location: Location | None) -> str:
     return f"{where}\n    {text}" if text else where
 
 
-def _planned(function: Callable[..., Any], args: tuple[Any, ...], counters: int) -> Plan:
+def _planned(
+    function: Callable[..., Any], args: tuple[Any, ...], counters: int, hasty: bool
+) -> Plan:
     try:
         staged = stage(function, args, counters)
     except Unsupported as problem:
@@ -143,7 +148,7 @@ def _planned(function: Callable[..., Any], args: tuple[Any, ...], counters: int)
             f"has one.{quoted(problem.location)}"
         ) from None
     body = without_repeats(staged.prologue, staged.body)
-    entry = machine_code(fusion.optimised(forwarded(body)))
+    entry = machine_code(fusion.optimised(forwarded(body)), hasty)
     parts = staged.inputs.recipe, entry, staged.failures, staged.callbacks
     return Plan(*parts, bool(staged.interpreted), _warning(staged))
 
