@@ -10,6 +10,7 @@ import numpy as np
 
 from mcframe.autodiff import directional
 from mcframe.core.arguments import instance_of
+from mcframe.core.compiler.dependence import ANYTHING, NOTHING, OWN_ENTRY, dependence
 from mcframe.sde.equation import SDE
 from mcframe.sde.motions import mixed, only, shape_of_motions
 
@@ -87,6 +88,12 @@ def ito_correction(diffusion: Callable[[Any], Any], x: Any, commutative: bool) -
     if np.ndim(g) < 2 and (commutative or not np.ndim(x)):  # no column acts on another
         return 0.5 * along_itself(diffusion, x, ones)
     total = 0.0 * x
+    reach = dependence(lambda y: mixed(diffusion(y), ones, y), x) if np.ndim(x) else ANYTHING
+    if reach == NOTHING:
+        return total
+    if reach == OWN_ENTRY:  # one derivative serves all the rows
+        terms = g * directional(diffusion, x, np.ones(len(x)))[1]
+        return 0.5 * (np.sum(terms, axis=1) if np.ndim(g) == 2 else terms)
     for k in range(len(ones)):
         total = total + along_itself(diffusion, x, only(k, ones))
     return 0.5 * total

@@ -15,6 +15,7 @@ import attrs
 import numpy as np
 
 from mcframe.core.compiler import call_user
+from mcframe.core.hints import side_by_side
 from mcframe.core.state import State
 from mcframe.sde.coefficients import Coefficients
 from mcframe.sde.loop import Job
@@ -85,7 +86,7 @@ class AddedDrift:
     def steer(self, job: Job, block: State, at: Place, ahead: Any) -> None:
         """Set each lane's `shift` for the coming step."""
         state = block.control
-        for lane in range(at.paths):
+        for lane in side_by_side(at.paths, len(state.log_ratio)):
             if job.is_done(block, lane):
                 continue
             theta = self.theta(job.sde, at.t, block.x.T[lane])

@@ -13,7 +13,7 @@ import attrs
 import numpy as np
 
 from mcframe.core.compiler import call_user
-from mcframe.core.hints import rarely
+from mcframe.core.hints import VECTOR, rarely, side_by_side
 from mcframe.core.state import FixedState, State
 from mcframe.sde.coefficients import Coefficients
 from mcframe.sde.functionals.base import Step
@@ -22,6 +22,8 @@ from mcframe.sde.noise import Place
 from mcframe.sde.starts import Starts
 
 LANES = 64
+FEWEST_TOGETHER = 6  # paths
+SHORT, LONGEST_TOGETHER = 8, 128  # components, or Brownian motions
 STEPS_BETWEEN_CHECKS = 16  # of whether a block's paths have all stopped; a power of two
 
 
@@ -58,12 +60,18 @@ class Job:
 
 
 def lanes_for(paths: int, x: Any, noise_shape: tuple[int, ...]) -> int:
-    """A few paths vectorise better along time, and a long state along itself."""
-    return LANES if paths >= 12 and _is_short(x, noise_shape) else 1
+    """A few paths vectorise better along time, and a long state along itself.
+
+    A short state needs several vectors under way, so as not to wait on each step in turn.
+    """
+    length = _length(x, noise_shape)
+    if paths < max(FEWEST_TOGETHER, length // 2) or length > LONGEST_TOGETHER:
+        return 1
+    return LANES if length <= SHORT and paths > LANES // 2 else VECTOR
 
 
-def _is_short(x: Any, noise_shape: tuple[int, ...]) -> bool:
-    return max((np.size(x), *noise_shape)) <= 8
+def _length(x: Any, noise_shape: tuple[int, ...]) -> int:
+    return max((np.size(x), *noise_shape))
 
 
 def new_block(job: Job, x: Any, lanes: int) -> State:
@@ -74,7 +82,7 @@ def new_block(job: Job, x: Any, lanes: int) -> State:
         parts["tracked"] = job.tracker.new_state(lanes)
     if job.control is not None:
         parts["control"] = job.control.new_state(shape, lanes)
-    return (FixedState if _is_short(x, shape) else State)(
+    return (FixedState if _length(x, shape) <= SHORT else State)(
         x=np.zeros((*np.shape(x), lanes)),
         failed_at=np.zeros(lanes),  # inf until it does
         stretch=0,
@@ -142,7 +150,7 @@ def _step(block: State, job: Job, at: Place, length: int) -> None:
         job.control.steer(job, block, at, ahead)
     if quick := job.has_quick_step(block):
         landings = _quick_landings(block, job, at, ahead)
-    for lane in range(at.paths):
+    for lane in side_by_side(at.paths, len(failed_at)):
         if job.is_done(block, lane):  # beyond a barrier, the equation need not be defined
             continue
         x, (dw, dh, parts) = states[lane].copy(), _increments(block, job, ahead, lane)

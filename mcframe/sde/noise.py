@@ -14,6 +14,7 @@ from mcframe.core.random.bits import fill_words, to_normals, unit_interval
 from mcframe.core.state import State
 
 NORMALS_AHEAD = 512
+STRANDS = 8  # the streams that take turns to serve a path with more Brownian motions than this
 _AREAS, _BRIDGES = 2, 3  # the purposes of streams; increments have 0 and starts 1
 
 
@@ -47,21 +48,26 @@ class DrawnNoise:
         return cls(keys, stream_key(seed, _BRIDGES))
 
     def new_state(self, shape: tuple[int, ...], lanes: int) -> State:
+        strands = STRANDS if math.prod(shape) > STRANDS else 1
         shape = (len(self.parts), *shape, lanes)
         each = math.prod(shape)
-        steps = 2 ** max((NORMALS_AHEAD // each).bit_length() - 1, 1)
+        fewest = 2 * strands // math.gcd(2 * strands, each // lanes)  # that take whole pairs
+        steps = max(2 ** max((NORMALS_AHEAD // each).bit_length() - 1, 1), fewest)
         # A lone short path waits on each step and on each word, so it takes the two together.
-        early = {"drawn": np.zeros((steps, each), int)} if each <= 8 else {}
-        stream = State(words=np.zeros((4, lanes), int), normals=np.zeros((steps, *shape)), **early)
+        early = {"drawn": np.zeros((steps, each), int)} if lanes == 1 and each <= 8 else {}
+        words = np.zeros((4, strands, lanes), int)
+        stream = State(words=words, normals=np.zeros((steps, *shape)), **early)
         return State(streams=(stream,) * len(self.keys), row=0)
 
     def begin(self, state: State, first: int) -> None:
         for key, stream in zip(self.keys, state.streams, strict=True):
-            for lane in range(stream.words.shape[1]):
-                stream.words[:, lane] = seed_words(key, first + lane)
+            _, strands, lanes = stream.words.shape
+            words = stream.words.reshape(4, -1)
+            for i in range(strands * lanes):
+                words[:, i] = seed_words(key, (first + i % lanes) * strands + i // lanes)
             if hasattr(stream, "drawn"):
                 for row in stream.drawn:
-                    fill_words(stream.words, row)
+                    fill_words(words, row)
         state.row = len(state.streams[0].normals) - 1
 
     def advance(self, state: State) -> None:
@@ -71,11 +77,12 @@ class DrawnNoise:
                 if hasattr(stream, "drawn"):
                     to_normals(stream.drawn.reshape(-1), stream.normals.reshape(-1))
                 else:
-                    fill_normals(stream.words, stream.normals.reshape(-1, stream.words.shape[1]))
+                    words = stream.words.reshape(4, -1)
+                    fill_normals(words, stream.normals.reshape(-1, words.shape[1]))
             state.row = 0
         for stream in state.streams:
             if hasattr(stream, "drawn"):
-                fill_words(stream.words, stream.drawn[state.row])
+                fill_words(stream.words[:, 0], stream.drawn[state.row])
 
     def ahead(self, state: State, at: Place) -> Any:
         """What `increments` reads for this step. Look it up outside the loop over lanes."""

@@ -14,6 +14,7 @@ import numpy as np
 from mcframe.core.compiler import arrays, direct, ir, scalars
 from mcframe.core.compiler.elementary import apply, bits, from_bits
 from mcframe.core.compiler.elementary.arithmetic import BIAS, FRACTION_BITS, fma, polynomial
+from mcframe.core.compiler.library.products import rolled
 from mcframe.core.compiler.scalars import select, shift_in_zeros
 
 Words = tuple[Any, Any, Any, Any]
@@ -99,7 +100,8 @@ def fill_normals(words: Any, out: Any) -> None:
     single lane. A stream gives the same numbers however many lanes run beside it.
     """
     pairs, lanes = out.shape[0] // 2, out.shape[1]
-    drawn = [arrays.empty((pairs, lanes), int) for _ in range(2)]
+    lanes = rolled(lanes) if lanes != 1 else lanes
+    drawn = [arrays.empty((pairs, out.shape[1]), int) for _ in range(2)]
     for pair, lane in arrays.indices((pairs, lanes)):
         state = tuple(words.at(i, lane) for i in range(4))
         for half in drawn:

@@ -8,6 +8,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from mcframe.core.compiler.dependence import ANYTHING, NOTHING, OWN_ENTRY, dependence
 from mcframe.sde.coefficients import Coefficients
 from mcframe.sde.integrator import Integrator
 from mcframe.sde.motions import numbered, only
@@ -19,7 +20,8 @@ class WeakRungeKutta(Integrator):
 
     It is the simplified Taylor scheme of Kloeden and Platen (1992), "Numerical solution of
     stochastic differential equations", section 14.2, with differences for its derivatives.
-    With m Brownian motions a step takes 2 drifts and 2m + 3 diffusions.
+    With m Brownian motions a step takes 2 drifts and 2m + 3 diffusions, or fewer where the
+    noise is additive or each component's depends on that component alone.
     """
 
     strong_order = 0.5
@@ -33,6 +35,12 @@ class WeakRungeKutta(Integrator):
         # The trapezoidal rule, for the drift and for the diffusion's mean.
         later = sde.noise(t + dt, ahead + shake, dw) + sde.noise(t + dt, ahead - shake, dw)
         y = x + 0.5 * dt * (drift + sde.drift(t + dt, ahead + noise)) + 0.5 * noise + 0.25 * later
+        reach = dependence(lambda z: sde.noise(t, z, dw), x) if np.ndim(x) else ANYTHING
+        if reach == NOTHING:
+            return y
+        if reach == OWN_ENTRY and np.ndim(sde.like_diffusion) < 2:  # the loop below, at one go
+            shift = sde.noise(t, x, 0.5 * (dw * dw - dt))
+            return y + 0.5 * (sde.diffusion(t, x + shift) - sde.diffusion(t, x - shift))
         for k in range(np.size(dw)):
             # ∫∫ dWⱼ dWₖ for every j. Products of coins have the moments of the Lévy areas.
             unit = only(k, dw)

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
+from mcframe.core.hints import side_by_side
 from mcframe.core.state import State
 from mcframe.sde.control import HEAVY_TAIL, is_running, log_ratio
 from mcframe.sde.loop import Job
@@ -112,7 +113,7 @@ class Routes:
                 for rows in self.tables
             ]
             thetas = state.thetas[k].T
-            for lane in range(at.paths):
+            for lane in side_by_side(at.paths, len(state.route)):
                 y = block.x.T[lane] - centre
                 size = hazard(eta := offset + np.sum(slope * y))
                 if bends is not None:
@@ -126,7 +127,7 @@ class Routes:
         temperature = job.noise.scale**2
         for k in range(self.count):
             thetas, ratios, energies = state.thetas[k].T, state.log_ratios[k], state.energies[k]
-            for lane in range(at.paths):
+            for lane in side_by_side(at.paths, len(state.route)):
                 dw = job.noise.increments(ahead, lane)[0] + state.shift.T[lane]
                 ratios[lane] += log_ratio(thetas[lane], dw, at.dt) * (1 / temperature)
                 energies[lane] += np.sum(thetas[lane] ** 2) * (at.dt / temperature)
