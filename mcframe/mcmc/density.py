@@ -127,7 +127,7 @@ class Density:
             elif np.any(np.isnan(gradient)):
                 log_density = math.nan
         if not log_density < math.inf:
-            self._report(whole, log_density)
+            self.report(whole, log_density)
             log_density = -math.inf
         if self.gradients and self.block is not None:
             gradient = gradient[self.block.indices]
@@ -164,7 +164,8 @@ class Density:
             gradient = call_user(self.target.gradient, x, like=gradient, interpret=self.interpret)
         return values, gradient if self.beta is None else self.beta * gradient
 
-    def _report(self, x: np.ndarray, log_density: float) -> None:
+    def report(self, x: np.ndarray, log_density: float) -> None:
+        """Record a NaN, or refuse +inf. `at` does this itself."""
         if log_density == math.inf:
             in_interpreter(_refuse_infinity, self.target, x)
         if self.progress > 0:  # wild steps overflow, and that says nothing about the draws

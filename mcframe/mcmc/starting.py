@@ -120,9 +120,9 @@ def guessed_starts(target: Target, init: Any, chains: int, seed: int) -> Iterato
 def _named_starts(model: Model, init: Any, chains: int) -> list[Mapping[str, Any]]:
     """A dict for each chain. Rows such as those of `Trace.draws` will do too."""
     layout = model.parameter_layout
-    if _is_named(init):
+    if is_named(init):
         init = [init]
-    elif not (isinstance(init, list | tuple) and init and all(map(_is_named, init))):
+    elif not (isinstance(init, list | tuple) and init and all(map(is_named, init))):
         if np.size(init) not in (layout.width, chains * layout.width):
             raise ValueError(
                 f"init must be a dict with any of the keys {list(layout.shapes)}, or a list of "
@@ -137,7 +137,7 @@ def _named_starts(model: Model, init: Any, chains: int) -> list[Mapping[str, Any
     return dicts * (chains // len(dicts))
 
 
-def _is_named(values: Any) -> bool:
+def is_named(values: Any) -> bool:
     is_series = hasattr(values, "iloc") and values.ndim == 1 and isinstance(values.index[0], str)
     return isinstance(values, Mapping) or hasattr(values, "_asdict") or is_series
 

@@ -75,7 +75,8 @@ class _Site:
 
     def __init__(self, work: Work, output: Output, course: Course, reached: Reached) -> None:
         self.work, self.output, self.course = work, output, course
-        self.in_place = output.in_place and course.workers is None and not reached.units
+        self.workers = course.workers if work.travels else None
+        self.in_place = output.in_place and self.workers is None and not reached.units
         window = work.whole if self.in_place else Piece(*(axis[:1] for axis in work.whole))
         self.machine = work.machine(window, course.threads)
         self.machine.program.warn_if_interpreted()
@@ -84,8 +85,8 @@ class _Site:
     @property
     def width(self) -> int:
         """How many units can run at once."""
-        if self.course.workers is not None:
-            return self.course.workers.count()
+        if self.workers is not None:
+            return self.workers.count()
         return thread_count(self.course.threads, self.machine.program)
 
     def run(self, leg: Piece, reached: Reached) -> Reached:
@@ -110,7 +111,7 @@ class _Site:
     def _outcomes(self, leg: Piece, carry: Arrays) -> list[tuple[Piece, tuple[Arrays, Arrays]]]:
         if self.in_place:
             return [(leg, outcome(self.work, self.machine, leg))]
-        workers, threads = self.course.workers, self.course.threads
+        workers, threads = self.workers, self.course.threads
         if workers is None:
             return [(leg, run_alone(self.work, leg, carry, threads))]
         pieces, first = leg.split(workers.count()), leg.units.start
@@ -128,7 +129,7 @@ class _Pace:
     def __init__(self, work: Work, site: _Site, course: Course) -> None:
         self.work, self.site, self.course = work, site, course
         self.shortest = SHORTEST_INTERPRETED if site.is_interpreted else SHORTEST
-        if course.workers is not None:  # each leg waits for the network and for the slowest
+        if site.workers is not None:  # each leg waits for the network and for the slowest
             self.shortest = LONGEST
         self.steps = 1 if work.together or site.is_interpreted else FIRST_PATH_STEPS * site.width
         self.most = work.whole.size

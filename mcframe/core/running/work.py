@@ -77,6 +77,7 @@ class Work(ABC):
     """A job whose bits don't depend on how it is cut into pieces. It can be pickled."""
 
     together = False  # whether all units advance abreast, or else are finished in order
+    travels = True  # whether pieces go to an executor, or else the job has its own use for one
 
     @property
     @abstractmethod
