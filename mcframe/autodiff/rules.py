@@ -65,6 +65,7 @@ RULES: dict[str, tuple[Any, ...]] = {
     "sqrt": (lambda y: 0.5 / y,),
     "cbrt": (lambda y: 1.0 / (3.0 * y * y),),
     "pow": (lambda a, b: b * apply("pow", a, b - 1.0), lambda a, y: y * apply("log", a)),
+    "pow_from_log": (lambda b, y: y * b, 0, 0, 0),  # of a base that is data
     "hypot": (lambda a, y: a / y, lambda b, y: b / y),
     "exp": (lambda y: y,),
     "exp2": (lambda y: y * math.log(2),),

@@ -7,9 +7,9 @@ from typing import Any
 import attrs
 
 from mcframe.autodiff.trace import Trace, operations, written
-from mcframe.core.compiler import fusion, ir
-from mcframe.core.compiler.ir import Branch, Buffer, Label, Loop, Op, Statement, builder
-from mcframe.core.compiler.library.once import without_repeats
+from mcframe.core.compiler import ir
+from mcframe.core.compiler.ir import Branch, Buffer, Label, Loop, Op, Statement
+from mcframe.core.compiler.optimising import optimised
 from mcframe.core.compiler.scalars import Scalar
 
 _PINNED = ir.EFFECTS | {"load", "copy", "argument"}
@@ -28,15 +28,12 @@ def tidied(trace: Trace) -> tuple[Trace, list[Statement]]:
 
 
 def _optimised(trace: Trace) -> list[Statement]:
-    # Work on the data alone must be set apart now, before it is fused with the rest.
-    repeated = Loop(Scalar(int), 1, trace.body)
-    builder().prologue += without_repeats([], [repeated])[:-1]
-    changed = [buffer for op in operations(repeated.body) for buffer in written(op)]
+    changed = [buffer for op in operations(trace.body) for buffer in written(op)]
     results = [
         part for array in (trace.value, *trace.extra) for part in (array.buffer, *array.shape)
     ]
     reader = Op("call", (*results, *(buffer for buffer in changed if not trace.is_local(buffer))))
-    return fusion.optimised([*repeated.body, reader])[:-1]
+    return optimised([*trace.body, Op("label", (Label(),)), reader], repeated=True)[:-2]
 
 
 def _is(step: Statement, name: str) -> bool:
@@ -98,7 +95,7 @@ def _without_escapes(body: list[Statement]) -> list[Statement]:
             if isinstance(step, Op):
                 result.append(Op(step.name, tuple(args), step.result))
             elif isinstance(step, Branch):
-                result.append(Branch(args[0], reading(step.body)))
+                result.append(attrs.evolve(step, condition=args[0], body=reading(step.body)))
             else:
                 result.append(attrs.evolve(step, count=args[0], body=reading(step.body)))
                 left_behind.update(map(_made_by, ir.walk([step])))

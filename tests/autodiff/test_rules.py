@@ -87,6 +87,7 @@ def test_the_families_reach_every_rule(monkeypatch):
             return super().get(name, default)
 
     seen = {"copy", "fma"}  # no call gives these on floats in every version of Python
+    seen.add("pow_from_log")  # it needs a loop over data: see test_optimising.py
     monkeypatch.setattr(rules, "RULES", Watched(rules.RULES))
     for family in FAMILIES:
         assert autodiff.is_differentiable(lambda x, f=family: sum(f(x)), [0.3, 0.7])

@@ -131,8 +131,11 @@ def _compiled_call(function: Any, args: tuple[Any, ...], like: Any) -> Any:
         written = any(arg.buffer.writes for arg in given if isinstance(arg, Array))
         if written or not buffers or all(_is_small(arg) for arg in args):
             break
+    may_fail = len(program.failures) > failures
+    if may_fail:  # it keeps the other guards behind the arguments, which the handler reads
+        ir.emit("guard", True, failures + 1, handler)
     program.body += body
-    if len(program.failures) > failures:
+    if may_fail:
         ir.emit("jump", done)
         ir.emit("label", handler)
         call_interpreter(function, args, like)

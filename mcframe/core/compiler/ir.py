@@ -64,6 +64,7 @@ class Buffer:
     writes: int = 0
     version: int = 0  # counts every statement that may change it, the library's own included
     origin: Any = attrs.field(default=None, repr=False)  # see `origins`
+    settled: bool = False  # written once in a call of the program, ahead of every read
     serial: int = attrs.Factory(next_serial)
 
 
@@ -102,6 +103,7 @@ class Branch:
 
     condition: Any
     body: list[Statement]
+    runs_once: bool = False  # in a call of the program, however often it is reached
 
 
 Statement = Op | Loop | Branch

@@ -13,12 +13,11 @@ from typing import Any
 import attrs
 import numpy as np
 
-from mcframe.core.compiler import calls, fusion, ir
-from mcframe.core.compiler.forwarding import forwarded
+from mcframe.core.compiler import calls, ir
 from mcframe.core.compiler.inputs import Inputs, Recipe
 from mcframe.core.compiler.ir import Failure, Location, Unsupported
-from mcframe.core.compiler.library.once import without_repeats
 from mcframe.core.compiler.machine import machine_code
+from mcframe.core.compiler.optimising import optimised, without_dead_code
 from mcframe.core.compiler.scalars import Scalar
 from mcframe.core.compiler.values import Restage
 from mcframe.core.errors import CompileError, InterpreterWarning, warn
@@ -147,8 +146,9 @@ def _planned(
             "algorithm doesn't allow for. Draw them from the `rng` argument, in a method that "
             f"has one.{quoted(problem.location)}"
         ) from None
-    body = without_repeats(staged.prologue, staged.body)
-    entry = machine_code(fusion.optimised(forwarded(body)), hasty)
+    with ir.building(staged):
+        body = optimised(staged.body)
+    entry = machine_code(without_dead_code(staged.prologue + body), hasty)
     parts = staged.inputs.recipe, entry, staged.failures, staged.callbacks
     return Plan(*parts, bool(staged.interpreted), _warning(staged))
 

@@ -9,7 +9,13 @@ polynomial there. The coefficients, lowest degree first, are those of `mpmath.ch
 digits, for the function and the interval that are named above them.
 """
 
-from mcframe.core.compiler.elementary import exponential, logarithm, trigonometry  # noqa: F401
+from mcframe.core.compiler.elementary import (  # noqa: F401
+    exponential,
+    inverse,
+    logarithm,
+    statistical,
+    trigonometry,
+)
 from mcframe.core.compiler.elementary.arithmetic import DEFINITIONS, apply, bits, from_bits
 
 __all__ = ["DEFINITIONS", "apply", "bits", "from_bits"]

@@ -9,6 +9,7 @@ import numpy as np
 
 from mcframe.core.compiler.elementary.arithmetic import (
     BIAS,
+    DEFINITIONS,
     FRACTION_BITS,
     LN2,
     LOG2_E,
@@ -137,13 +138,27 @@ def _is_whole(x: Any) -> Any:
     return equal(apply("rint", x), x)
 
 
+def signed_power(size: Any, x: Any, y: Any, has_finite_log: Any) -> Any:
+    """x**y, given |x|**y."""
+    odd = _is_whole(y) & ~_is_whole(0.5 * y)
+    complex_ = (x < 0) & has_finite_log & ~_is_whole(y)
+    return size * select(complex_, math.nan, select(odd, with_sign_of(x, 1.0), 1.0))
+
+
 @define
-def pow(x: Any, y: Any) -> Any:
-    """exp(y log|x|), with the signs and the special cases of C99."""
-    head, tail = _long_log(abs(x))
+def pow_from_log(y: Any, head: Any, tail: Any, x: Any) -> Any:
     product, rounding = exact_product(y, head)
     size = exp_of_pair((product, fma(y, tail, rounding)))
     size = select(equal(abs(x), 1) | equal(y, 0), 1.0, size)
-    odd = _is_whole(y) & ~_is_whole(0.5 * y)
-    complex_ = (x < 0) & (x > -math.inf) & ~_is_whole(y)
-    return size * select(complex_, math.nan, select(odd, with_sign_of(x, 1.0), 1.0))
+    return signed_power(size, x, y, x > -math.inf)
+
+
+@define
+def pow(x: Any, y: Any) -> Any:
+    """exp(y log|x|), with the signs and the special cases of C99."""
+    return pow_from_log(y, *_long_log(abs(x)), x)
+
+
+# So that the logarithms of data can be kept.
+DEFINITIONS["log_head"] = lambda x: _long_log(abs(x))[0]
+DEFINITIONS["log_tail"] = lambda x: _long_log(abs(x))[1]

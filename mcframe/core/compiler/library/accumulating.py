@@ -23,6 +23,7 @@ _REDUCTIONS = {
     np.logical_and: np.all,
     np.logical_or: np.any,
 }
+_NEUTRAL: dict[Any, Any] = {np.add: -0.0, np.multiply: 1}  # these leave a first entry as it is
 
 
 def _accumulate(ufunc: np.ufunc, array: Any, axis: Any = 0) -> Array:
@@ -31,10 +32,12 @@ def _accumulate(ufunc: np.ufunc, array: Any, axis: Any = 0) -> Array:
     result = arrays.empty(source.shape, dtype)
     lines, outputs = views.moveaxis(source, k, -1), views.moveaxis(result, k, -1)
     for index in arrays.indices(lines.shape[:-1]):
-        running = Variable(cast(0, dtype))
+        running = Variable(cast(_NEUTRAL.get(ufunc, 0), dtype))
         for i in loop(lines.shape[-1]):
             x = cast(lines.at(*index, i), dtype)
-            value = scalars.select(i > 0, calls.call(ufunc, running.value, x), x)
+            value = scalars.select(
+                ufunc in _NEUTRAL or i > 0, calls.call(ufunc, running.value, x), x
+            )
             running.value = value
             outputs.put((*index, i), value)
     return result

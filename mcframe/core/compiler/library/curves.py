@@ -61,8 +61,7 @@ def _interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> An
     views.require(operator.le, 0, last, "there are no points to interpolate between")
     below, above = heights[0] if left is None else left, heights[-1] if right is None else right
 
-    def interpolated(x: Any) -> Any:
-        i = scalars.larger(_place(knots, x, "right") - 1, 0)
+    def interpolated(x: Any, i: Any) -> Any:
         j = scalars.smaller(i + 1, last)
         x0, x1, y0, y1 = (cast(row.at(k), float) for row in (knots, heights) for k in (i, j))
         slope = scalars.divide(y1 - y0, x1 - x0)
@@ -72,7 +71,9 @@ def _interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> An
         y = select(equal(x, x0), y0, select(not_equal(x, x) & (last > 0), x, y))
         return select(x < x0, below, select(x > x1, above, y))
 
-    return elementwise(interpolated, x)
+    # The search has a loop of its own: the rest then vectorises, and data are looked up only once.
+    cells = elementwise(lambda at: scalars.larger(_place(knots, at, "right") - 1, 0), x)
+    return elementwise(interpolated, x, cells)
 
 
 @implements(np.polyval)

@@ -28,13 +28,19 @@ def is_short(length: Any) -> bool:
     return not isinstance(length, Scalar) and length <= scalars.UNROLLED
 
 
+def _variable_for(start: Any, one_step: Callable[[], Any]) -> Variable:
+    with ir.setting(body=[]):  # a dry run gives the type
+        dtype = scalars.dtype_of(one_step())
+    return Variable(cast(start, dtype))
+
+
 def folded(combine: Combine, items: Items, start: Any) -> Any:
     """`functools.reduce`, staged."""
     if items.mixed or is_short(items.length):
         return functools.reduce(combine, items, start)
-    with ir.setting(body=[]):  # a dry run gives the type
-        dtype = scalars.dtype_of(combine(start, items.item(scalars.loop_index(items.length))))
-    total = Variable(cast(start, dtype))
+    total = _variable_for(
+        start, lambda: combine(start, items.item(scalars.loop_index(items.length)))
+    )
     for i in scalars.loop(items.length):
         term = items.item(i)
         total.value = combine(total.value, term)
@@ -45,8 +51,15 @@ def folded_entries(combine: Combine, array: Array, start: Any) -> Any:
     """`folded`, over every entry of an array."""
     if not array.ndim:
         return combine(start, array.at())
-    rows = Items(array.shape[0], functools.partial(views.part, array))
-    return folded(lambda total, row: folded_entries(combine, row, total), rows, start)
+    if all(map(is_short, array.shape)):
+        rows = (views.part(array, i) for i in range(array.shape[0]))
+        return functools.reduce(lambda total, row: folded_entries(combine, row, total), rows, start)
+    # One variable serves all the long axes, so that their loops can be merged.
+    outer = array.shape[: 1 + max(k for k, n in enumerate(array.shape) if not is_short(n))]
+    total = _variable_for(start, lambda: combine(start, Scalar(array.dtype)))
+    for index in arrays.indices(outer):
+        total.value = folded_entries(combine, views.part(array, *index), total.value)
+    return total.value
 
 
 def along(whole: Callable[[Array], Any], a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:

@@ -8,8 +8,9 @@ from typing import Any
 
 from mcframe.core.compiler.elementary import apply
 from mcframe.core.compiler.elementary.arithmetic import define, maximum, minimum, polynomial
+from mcframe.core.compiler.elementary.statistical import bell, scaled_erfc
 from mcframe.core.compiler.library.pointwise import as_ufunc, binary, is_nan, unary
-from mcframe.core.compiler.scalars import equal, not_equal, select
+from mcframe.core.compiler.scalars import not_equal, select
 
 
 @define
@@ -36,12 +37,12 @@ def ndtr(x: Any) -> Any:
 
 @define
 def log_ndtr(x: Any) -> Any:
-    """Before the tail underflows, Abramowitz and Stegun's (1964) series 26.2.12 takes over."""
-    tail = apply("ndtr", -abs(x))
-    series = polynomial(1.0 / (x * x), (1.0, -1.0, 3.0, -15.0, 105.0, -945.0, 10395.0))
-    far = apply("log", series / (-x * math.sqrt(2 * math.pi))) - 0.5 * x * x
-    far = select(equal(x, -math.inf), x, far)
-    return select(x > 0, apply("log1p", -tail), select(x < -30, far, apply("log", tail)))
+    """One logarithm serves both sides. On the right, what rounding took from it is put back."""
+    scaled = 0.5 * scaled_erfc(abs(x) * math.sqrt(0.5))
+    tail = scaled * bell(x, 0.5)
+    mass = 1.0 - tail
+    rest = select(x > 0, (1.0 - mass) - tail, -0.5 * x * x)
+    return apply("log", select(x > 0, mass, scaled)) + rest
 
 
 @define

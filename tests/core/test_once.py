@@ -5,7 +5,7 @@ import pytest
 from compiled import assert_same
 
 from mcframe.core.compiler import ir, program
-from mcframe.core.compiler.library.once import without_repeats
+from mcframe.core.compiler.optimising import optimised
 
 RNG = np.random.default_rng(0)
 Y, A = RNG.uniform(1, 2, 12), RNG.normal(size=(12, 12))
@@ -108,12 +108,12 @@ def _in_every_step(body):
 def test_costly_work_leaves_the_steps(function, saved, monkeypatch):
     before, after = set(), set()
 
-    def watched(prologue, body):
+    def watched(body):
         before.update(_in_every_step(body))
-        result = without_repeats(prologue, body)
-        after.update(_in_every_step(result[len(prologue) :]))
+        result = optimised(body)
+        after.update(_in_every_step(result))
         return result
 
-    monkeypatch.setattr(program, "without_repeats", watched)
+    monkeypatch.setattr(program, "optimised", watched)
     assert_same(function, Y, A)
     assert saved <= before - after

@@ -25,7 +25,7 @@ def forwarded(body: list[Statement], names: dict[Any, Any] | None = None) -> lis
             inner = forwarded(step.body, names)
             kept.append(Loop(step.index, named(step.count), inner, step.elementwise))
         elif isinstance(step, Branch):
-            kept.append(Branch(named(step.condition), forwarded(step.body, names)))
+            kept.append(Branch(named(step.condition), forwarded(step.body, names), step.runs_once))
         else:
             args = tuple(map(named, step.args))
             if step.name == "load" and type(args[1]) is int and args[1] in held.get(args[0], ()):

@@ -1,0 +1,22 @@
+"""Rewrites of a staged program that save work. They run while its builder is still open."""
+
+from __future__ import annotations
+
+from mcframe.core.compiler.ir import Statement
+from mcframe.core.compiler.optimising.dead_code import without_dead_code
+from mcframe.core.compiler.optimising.fission import distributed
+from mcframe.core.compiler.optimising.flattening import flattened
+from mcframe.core.compiler.optimising.forwarding import forwarded
+from mcframe.core.compiler.optimising.fusion import fused
+from mcframe.core.compiler.optimising.identities import simplified
+from mcframe.core.compiler.optimising.once import without_repeats
+from mcframe.core.compiler.optimising.tables import with_tables
+
+__all__ = ["optimised", "without_dead_code"]
+
+
+def optimised(body: list[Statement], repeated: bool = False) -> list[Statement]:
+    """A faster body. `repeated` says that it is part of a loop. The prologue may grow."""
+    body = without_dead_code(forwarded(without_repeats(body, repeated)))
+    body = without_dead_code(simplified(fused(body)))
+    return without_dead_code(distributed(with_tables(flattened(body), repeated)))

@@ -1,0 +1,109 @@
+"""Undoes exponentials: a log link followed by a log density would take log(exp(x)) of each datum.
+
+A result changes by no more than if the exponent had been rounded another way.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+from mcframe.core.compiler import ir
+from mcframe.core.compiler.elementary import apply
+from mcframe.core.compiler.elementary.logarithm import signed_power
+from mcframe.core.compiler.ir import Op, Statement
+from mcframe.core.compiler.optimising.statements import renamed
+from mcframe.core.compiler.scalars import Scalar, equal, not_equal, select
+
+# Beyond these, exp gives 0 or inf.
+LOWEST, HIGHEST = -745.1332191019411, 709.782712893384
+
+
+class _Factors(NamedTuple):
+    """A value that is `other ** power * exp(sign * exponent)`, with `power` and `sign` ±1."""
+
+    exponent: Any
+    sign: int = 1
+    other: Any = None
+    power: int = 1
+
+    def log(self, of_other: Any) -> Any:
+        x = self.exponent
+        x = select(x > HIGHEST, math.inf, select(x < LOWEST, -math.inf, x))
+        x = x if self.sign > 0 else -x
+        if self.other is None:
+            return x
+        return x + apply("log", of_other) if self.power > 0 else x - apply("log", of_other)
+
+
+def simplified(body: list[Statement]) -> list[Statement]:
+    names: dict[Any, Any] = {}
+    body = _Rewriter(names).rewritten(body)
+    return renamed(body, names) if names else body
+
+
+class _Rewriter:
+    def __init__(self, names: dict[Any, Any]) -> None:
+        self.names = names
+        self.sources: dict[Any, Op] = {}
+
+    def rewritten(self, block: list[Statement]) -> list[Statement]:
+        result: list[Statement] = []
+        for step in block:
+            if not isinstance(step, Op):
+                step.body = self.rewritten(step.body)
+            elif rule := getattr(self, _RULES.get(step.name, ""), None):
+                with ir.setting(body=result):
+                    found = rule(*step.args)
+                if found is not None:
+                    self.names[step.result] = found
+                    continue
+            elif step.name in ("exp", "mul", "div", "select"):
+                self.sources[step.result] = step
+            result.append(step)
+        return result
+
+    def _source(self, value: Any, *names: str) -> Any:
+        op = self.sources.get(value) if isinstance(value, Scalar) else None
+        return op if op and op.name in names else None
+
+    def _factors(self, value: Any) -> _Factors | None:
+        if op := self._source(value, "exp"):
+            return _Factors(op.args[0])
+        if op := self._source(value, "mul", "div"):
+            (left, right), second = op.args, 1 if op.name == "mul" else -1
+            if exp := self._source(right, "exp"):
+                return _Factors(exp.args[0], second, left)
+            if exp := self._source(left, "exp"):
+                return _Factors(exp.args[0], 1, right, second)
+        return None
+
+    def log(self, x: Any) -> Any:
+        if factors := self._factors(x):
+            return factors.log(factors.other)
+        if choice := self._source(x, "select"):  # as where a density spares log(0)
+            condition, *options = choice.args
+            for i, option in enumerate(options):
+                if not isinstance(options[1 - i], Scalar) and (log := self.log(option)) is not None:
+                    fixed = apply("log", options[1 - i])
+                    return select(condition, *((fixed, log) if i else (log, fixed)))
+        return None
+
+    def power(self, x: Any, y: Any) -> Any:
+        factors = self._factors(x)
+        if factors is None:
+            return None
+        log = factors.log(None if factors.other is None else abs(factors.other))
+        exponent = log * y
+        is_one = not_equal(exponent, exponent) & (equal(log, 0) | equal(y, 0))  # 0 times inf
+        size = apply("exp", select(is_one, 0.0, exponent))
+        if factors.other is None:
+            return size
+        return signed_power(size, factors.other, y, abs(log) < math.inf)
+
+    def greater(self, x: Any, bound: Any) -> Any:
+        exp = self._source(x, "exp")
+        return exp.args[0] >= LOWEST if exp and bound == 0 else None
+
+
+_RULES = {"log": "log", "pow": "power", ">": "greater"}
