@@ -16,6 +16,14 @@ class interpreted_property(property):
     """A property that is never compiled: each run reads it afresh, as if it were a field."""
 
 
+def is_short(length: int) -> bool:
+    """Whether loops of this length are written out. A branch on it is taken before the run."""
+    return length <= scalars.UNROLLED
+
+
+implements(is_short)(lambda length: scalars.proved(operator.le, length, scalars.UNROLLED))
+
+
 def fixed_if_short(length: int) -> int:
     """The length. A short one is compiled in, so that loops over it are written out."""
     return length
@@ -23,8 +31,7 @@ def fixed_if_short(length: int) -> int:
 
 @implements(fixed_if_short)
 def _staged_fixed_if_short(length: Any) -> Any:
-    is_short = scalars.proved(operator.le, length, scalars.UNROLLED)
-    return scalars.specialise(length) if is_short else length
+    return scalars.specialise(length) if calls.call(is_short, length) else length
 
 
 def from_interpreter(function: Callable[..., Any], *args: Any, like: Any) -> Any:

@@ -12,6 +12,7 @@ import numpy as np
 
 from mcframe.core.compiler import call_user, in_interpreter
 from mcframe.core.components import fields_of, replaced
+from mcframe.core.staging import fixed_if_short, interpreted_property, is_short
 from mcframe.core.state import State
 from mcframe.mcmc.density import Density, Point
 from mcframe.mcmc.kernel import Kernel, require_kernel, step
@@ -120,25 +121,51 @@ class Gibbs(Kernel):
         if self.order == "random":
             rng.shuffle(state.schedule)
         point = target.with_gradients(False).adopted(point)
+        if is_short(len(point.x)) and self._is_plain_sequence:
+            # With the indices as constants, the point stays in registers.
+            for kernel, blocks, (_, given) in zip(
+                self.updates, state.groups, self.blocks or (), strict=True
+            ):
+                indices = np.array([fixed_if_short(i) % len(point.x) for i in given])
+                point = self._update(
+                    kernel, target, point, indices, blocks[0].kernel, state.tally, rng
+                )
+            return self._fresh(target, point)
         turn = 0
         while turn < len(state.schedule):  # never written out, so a group is compiled once
             group, member = state.schedule[turn]
             for i, kernel in enumerate(self.updates):
                 if i == group:
                     block = state.groups[i][member]
-                    point = self._update(kernel, target, point, block, rng)
-                    tally.record(state.tally, kernel.statistics(block.kernel))
+                    point = self._update(
+                        kernel, target, point, block.indices, block.kernel, state.tally, rng
+                    )
             turn += 1
         return self._fresh(target, point)
 
-    def _update(self, kernel: Kernel, target: Density, point: Point, block: State, rng: Any) -> Any:
-        view = target.given(point.x, block.indices).with_gradients(kernel.uses_gradient)
-        part = Point(point.x[block.indices], point.log_density, None, point.reference, point.energy)
+    @interpreted_property
+    def _is_plain_sequence(self) -> bool:
+        """Whether each update has one block, and they always come in the same order."""
+        return self.order == "fixed" and len(self.blocks or ()) == len(self.updates)
+
+    def _update(
+        self,
+        kernel: Kernel,
+        target: Density,
+        point: Point,
+        indices: Any,
+        state: State,
+        totals: State,
+        rng: Any,
+    ) -> Point:
+        view = target.given(point.x, indices).with_gradients(kernel.uses_gradient)
+        part = Point(point.x[indices], point.log_density, None, point.reference, point.energy)
         if not isinstance(kernel, ExactConditional):
             part = self._fresh(view, part)
-        part = step(kernel, view, part, block.kernel, rng)
+        part = step(kernel, view, part, state, rng)
+        tally.record(totals, kernel.statistics(state))
         x = point.x.copy()
-        x[block.indices] = part.x
+        x[indices] = part.x
         return Point(x, part.log_density, None, part.reference, part.energy)
 
     def _fresh(self, target: Density, point: Point) -> Point:

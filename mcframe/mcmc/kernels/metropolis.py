@@ -11,7 +11,7 @@ import numpy as np
 
 from mcframe.core.arguments import instance_of
 from mcframe.core.components import Component
-from mcframe.core.hints import guessed
+from mcframe.core.hints import guessed, rarely
 from mcframe.core.state import State
 from mcframe.mcmc.density import Density, Point
 from mcframe.mcmc.kernel import Kernel
@@ -71,7 +71,7 @@ class MetropolisHastings(Kernel):
             point = _fresh_estimate(target, point)
         proposed, log_hastings = self.proposal.move(target, point, state.proposal, rng)
         log_ratio = proposed.log_density - point.log_density + log_hastings
-        state.log_ratio = log_ratio = -math.inf if math.isnan(log_ratio) else log_ratio
+        state.log_ratio = log_ratio = rarely(math.isnan(log_ratio), -math.inf, log_ratio)
         if self.keep_proposals:
             state.origin, state.tried = target.whole(point.x), target.whole(proposed.x)
         if target.noisy and target.progress > 0:

@@ -29,7 +29,9 @@ class Langevin(GaussianProposal):
     def move(self, target: Density, point: Point, state: State, rng: Any) -> tuple[Point, float]:
         point = self.departure(target, point, state)
         # In the coordinates where the covariance is the identity:
-        factor, step, noise = state.factor, state.step, rng.standard_normal(len(point.x))
+        is_white = self.step is not None and self.covariance is None
+        factor: Any = 1.0 if is_white else state.factor
+        step, noise = state.step, rng.standard_normal(len(point.x))
         forth = step * times(factor.T, point.gradient) + math.sqrt(2 * step) * noise
         proposed = target.at(point.x + times(factor, forth))
         back = forth + step * times(factor.T, proposed.gradient)
