@@ -1,11 +1,15 @@
 """Wrote the files beside it. They stand for users' files, so a released one never changes."""
 
+import contextlib
+from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import attrs
 import numpy as np
 
 import mcframe as mc
+from mcframe.core.running import legs
 
 HERE = Path(__file__).parent
 
@@ -52,8 +56,32 @@ class Hop(mc.Kernel):
 
 MODEL, SEED = Heights(np.array([1.0, 2.0, 3.0, 6.0])), 2**70 + 1
 
+
+def checkpointed():
+    simulator = mc.Simulator(mc.BrownianMotion(), dt=0.01)
+    return {
+        "chains": partial(mc.Sampler(MODEL, Hop()).run, 200, chains=2, warmup=50, thin=2, seed=SEED),
+        "estimate": partial(simulator.estimate, np.square, 0.0, 1.0, paths=2000, seed=SEED),
+    }
+
+
+def write_unfinished(name, call):
+    """Stops after two short legs."""
+
+    def note(pace, leg):
+        if pace.seconds == 2:
+            raise InterruptedError
+        pace.seconds, pace.steps = pace.seconds + 1, 330
+
+    with mock.patch.object(legs._Pace, "note", note), contextlib.suppress(InterruptedError):
+        with mock.patch.object(legs, "FIRST_PATH_STEPS", 130):
+            call(checkpoint=HERE / "checkpoints_v1" / name, threads=1)
+
+
 if __name__ == "__main__":
     trace = mc.Sampler(MODEL, Hop()).run(20, chains=2, warmup=50, thin=2, seed=SEED)
     trace.save(HERE / "trace_v1.nc")
     simulator = mc.Simulator(mc.BrownianMotion(), mc.SRA1(), dt=0.25)
     simulator.run(0.0, 1.0, paths=3, seed=SEED, keep_increments=True).save(HERE / "paths_v1.nc")
+    for name, call in checkpointed().items():
+        write_unfinished(name, call)

@@ -1,0 +1,195 @@
+import errno
+import functools
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import attrs
+import numpy as np
+import pytest
+from long_jobs import JOBS, WALK, WELL, bits, positive
+from problems import DoubleWell, Gaussian, Normal, assert_near, random_walk
+from stored.making import HERE, checkpointed
+
+import mcframe as mc
+from mcframe.core import memory
+from mcframe.core.running import Course, tables
+
+pytestmark = pytest.mark.filterwarnings("ignore::mcframe.ReliabilityWarning")
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_a_run_that_keeps_being_stopped_has_the_same_bits(name, request, tmp_path):
+    expected, stops = bits(JOBS[name]()), 0
+    stop_after = request.getfixturevalue("stop_after")
+    while (
+        result := stop_after(3, lambda: JOBS[name](checkpoint=tmp_path, threads=1 + stops % 3))
+    ) is None:
+        stops += 1
+    assert stops >= 2
+    assert bits(result) == expected
+    assert bits(stop_after(0, lambda: JOBS[name](checkpoint=tmp_path))) == expected
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and SIGKILL")
+def test_fifty_sigkills_change_no_bit(tmp_path):
+    command = [sys.executable, Path(__file__).with_name("killing.py"), tmp_path, "50", "0.04"]
+    told = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.split()
+    assert {"saved", "same"} <= set(told)
+    assert "different" not in told
+
+
+def test_a_fresh_seed_is_remembered(stop_after, tmp_path):
+    run = functools.partial(JOBS["walk"], seed=None, checkpoint=str(tmp_path / "new" / "folder"))
+    stop_after(4, run)
+    trace = run()
+    assert bits(trace) == bits(JOBS["walk"](seed=trace.seed))
+
+
+def test_an_extension_has_a_checkpoint_too(stop_after, tmp_path):
+    sampler = mc.Sampler(Normal(), WALK)
+    extend = functools.partial(sampler.extend, sampler.run(50, seed=1), 70, checkpoint=tmp_path)
+    stop_after(4, extend)
+    assert bits(extend()) == bits(sampler.run(120, seed=1))
+
+
+def test_the_checkpoints_of_version_1_carry_on(tmp_path):
+    folder = shutil.copytree(HERE / "checkpoints_v1", tmp_path / "copy")
+    saved = np.load(folder / "chains" / "0-0-x.npy")
+    trace, estimate = (call(checkpoint=folder / name) for name, call in checkpointed().items())
+    assert np.array_equal(trace.draws[:, :10], saved[:, :10])
+    assert not saved[:, -1].any()
+    assert np.array_equal(trace.stats["steps"][1], 52 + 2 * np.arange(saved.shape[1]))
+    assert_near(estimate, 1.0, stderr_below=0.05)
+
+
+WALL = 9.0
+
+
+@attrs.frozen
+class Walled(mc.Target):
+    y: np.ndarray
+    dim = 1
+
+    def log_density(self, x):
+        return -0.5 * np.mean((x[0] - self.y) ** 2) if x[0] < WALL else -np.inf
+
+
+def walled(y=range(-9, 10), kernel=WALK, **options):
+    return mc.Sampler(Walled(list(y)), kernel).run(**dict(draws=70, seed=1) | options)
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        (dict(seed=2), "seed was 1, and is now 2"),
+        (dict(y=range(-8, 11)), r"target\.y was an array"),
+        (dict(kernel=random_walk(3)), "scale was None, and is now 3"),
+        (dict(thin=2, chains=2), "chains was 4.*thin was 1"),
+        (dict(draws=71), "draws was 70"),
+        (dict(init=[0]), "init was None"),
+        ({}, "the log density was .* and is now -inf"),
+    ],
+)
+def test_another_run_is_refused_by_name(change, named, stop_after, tmp_path, monkeypatch):
+    stop_after(4, lambda: walled(checkpoint=tmp_path))
+    before = contents(tmp_path)
+    monkeypatch.setitem(globals(), "WALL", 9.0 if change else 4.0)
+    with pytest.raises(mc.CheckpointError, match=named):
+        walled(checkpoint=tmp_path, **change)
+    assert contents(tmp_path) == before
+
+
+def test_another_estimate_is_refused_by_name(tmp_path, monkeypatch):
+    def estimate(f=positive, simulator=WELL, x0=-1.0):
+        return simulator.estimate(f, x0, 1.0, paths=99, checkpoint=tmp_path)
+
+    def scaled(self, t, x):
+        return x - 2 * x**3
+
+    assert bits(estimate()) == bits(estimate(x0=-1))
+    for change, named in [
+        (dict(f=lambda x: x > 0.5), "f was positive"),
+        (dict(simulator=mc.Simulator(DoubleWell(4), dt=0.01)), r"sde\.beta was 5, and is now 4"),
+        (dict(simulator=mc.Simulator(DoubleWell(), dt=0.02)), "dt was 0.01"),
+    ]:
+        with pytest.raises(mc.CheckpointError, match=named):
+            estimate(**change)
+    with pytest.raises(mc.CheckpointError, match="another run"):
+        JOBS["walk"](checkpoint=tmp_path)
+    monkeypatch.setattr(DoubleWell.drift, "__code__", scaled.__code__)
+    with pytest.raises(mc.CheckpointError, match=r"sde\.drift .* was code"):
+        estimate()
+
+
+@pytest.mark.parametrize("file", ["state.npz", "0-0-x.npy"])
+@pytest.mark.parametrize("damage", ["empty", "halved", "flipped"])
+def test_damage_is_named_and_loses_nothing_more(file, damage, stop_after, tmp_path):
+    run = functools.partial(JOBS["many paths"], checkpoint=tmp_path)
+    stop_after(6, run)
+    good = (tmp_path / file).read_bytes()
+    flipped = good[:200] + bytes([good[200] ^ 1]) + good[201:]
+    bad = dict(empty=b"", halved=good[: len(good) // 2], flipped=flipped)[damage]
+    (tmp_path / file).write_bytes(bad)
+    before = contents(tmp_path)
+    with pytest.raises(mc.CheckpointError, match=f"{file} is .*corrupt"):
+        run()
+    assert contents(tmp_path) == before
+    (tmp_path / file).unlink() if file == "state.npz" else (tmp_path / file).write_bytes(good)
+    assert bits(run()) == bits(JOBS["many paths"]())
+
+
+def test_a_newer_format_and_a_pickle_are_refused(tmp_path):
+    text = json.dumps({"version": 2}).encode()
+    np.savez(tmp_path / "state.npz", contents=np.frombuffer(text, np.uint8))
+    with pytest.raises(mc.CheckpointError, match="version 2.*Upgrade"):
+        JOBS["walk"](checkpoint=tmp_path)
+    np.savez(tmp_path / "state.npz", contents=np.array([print], object))
+    with pytest.raises(mc.CheckpointError, match="corrupt"):
+        JOBS["walk"](checkpoint=tmp_path)
+    with pytest.raises(mc.CheckpointError, match="is a file"):
+        JOBS["walk"](checkpoint=tmp_path / "state.npz")
+
+
+def test_two_runs_cannot_share_a_path(tmp_path):
+    with Course(checkpoint=tmp_path), pytest.raises(mc.CheckpointError, match="Another run"):
+        JOBS["walk"](checkpoint=tmp_path)
+    JOBS["walk"](checkpoint=tmp_path)
+
+
+def test_a_full_disk_leaves_the_last_save(stop_after, tmp_path, monkeypatch):
+    def half_written(file, **arrays):
+        file.write(b"PK")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    run = functools.partial(JOBS["walk"], checkpoint=tmp_path)
+    stop_after(5, run)
+    state = (tmp_path / "state.npz").read_bytes()
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space.*intact"):
+        patch.setattr(np, "savez", half_written) or run()
+    assert (tmp_path / "state.npz").read_bytes() == state
+    assert bits(run()) == bits(JOBS["walk"]())
+    with pytest.raises(OSError, match="GB free"):
+        mc.Sampler(Normal(), WALK).run(10**15, checkpoint=tmp_path / "huge")
+
+
+@pytest.mark.parametrize("checkpoint", [False, True])
+def test_large_output_stays_on_disk(checkpoint, short_legs, tmp_path, monkeypatch):
+    sampler = mc.Sampler(Gaussian(), random_walk(1e-3))
+    expected = bits(sampler.run(6000, seed=1)), bits(JOBS["many paths"]())
+    monkeypatch.setattr(memory, "fits", lambda size: size < 10**5)
+    monkeypatch.setattr(memory, "SLAB_BYTES", 2**15)
+    monkeypatch.setattr(tables, "MOST_READ_BACK", 0)
+    with pytest.warns(mc.ReliabilityWarning, match="disagree"):
+        trace = sampler.run(5000, seed=1, checkpoint=tmp_path / "a" if checkpoint else None)
+    paths = JOBS["many paths"](checkpoint=tmp_path / "b" if checkpoint else None)
+    longer = sampler.extend(trace, 1000)
+    assert all(map(memory.is_mapped, [trace.draws, longer.stats["lp"], paths.x]))
+    assert (bits(longer), bits(paths)) == expected
