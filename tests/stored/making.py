@@ -60,7 +60,9 @@ MODEL, SEED = Heights(np.array([1.0, 2.0, 3.0, 6.0])), 2**70 + 1
 def checkpointed():
     simulator = mc.Simulator(mc.BrownianMotion(), dt=0.01)
     return {
-        "chains": partial(mc.Sampler(MODEL, Hop()).run, 200, chains=2, warmup=50, thin=2, seed=SEED),
+        "chains": partial(
+            mc.Sampler(MODEL, Hop()).run, 200, chains=2, warmup=50, thin=2, seed=SEED
+        ),
         "estimate": partial(simulator.estimate, np.square, 0.0, 1.0, paths=2000, seed=SEED),
     }
 
