@@ -23,7 +23,7 @@ from mcframe.sde.starts import Starts
 
 LANES = 64
 FEWEST_TOGETHER = 6  # paths
-SHORT, LONGEST_TOGETHER = 8, 128  # components, or Brownian motions
+SHORT, LONGEST_TOGETHER, LONGEST_COPIED = 8, 128, 2048  # components, or Brownian motions
 STEPS_BETWEEN_CHECKS = 16  # of whether a block's paths have all stopped; a power of two
 
 
@@ -59,6 +59,10 @@ class Job:
         return call_user(step, self.sde, at.t, x, at.dt, *noise, like=x)
 
 
+class LargeBlock(State):
+    """A block that is worked on where it is, since a copy would cost more than a chunk of steps."""
+
+
 def lanes_for(paths: int, x: Any, noise_shape: tuple[int, ...]) -> int:
     """A few paths vectorise better along time, and a long state along itself.
 
@@ -82,7 +86,8 @@ def new_block(job: Job, x: Any, lanes: int) -> State:
         parts["tracked"] = job.tracker.new_state(lanes)
     if job.control is not None:
         parts["control"] = job.control.new_state(shape, lanes)
-    return (FixedState if _length(x, shape) <= SHORT else State)(
+    length = _length(x, shape)
+    return (FixedState if length <= SHORT else State if length <= LONGEST_COPIED else LargeBlock)(
         x=np.zeros((*np.shape(x), lanes)),
         failed_at=np.zeros(lanes),  # inf until it does
         stretch=0,
@@ -95,7 +100,8 @@ def advance(
     blocks: State, grid: State, size: State, job: Job, worker: int, start: int, stop: int
 ) -> None:
     """Run the steps at the positions from `start` to `stop`, block after block."""
-    block = blocks[worker].copy()  # a local copy can live in registers
+    in_place = isinstance(blocks, LargeBlock)
+    block = blocks[worker] if in_place else blocks[worker].copy()  # which can live in registers
     lanes, length = len(block.failed_at), size.length
     for index in range(start // length, (stop - 1) // length + 1):
         step, last = max(start - index * length, 0), min(stop - index * length, length)
@@ -120,7 +126,8 @@ def advance(
                 job.recorder.at_stop(job, block, paths, stretch)
         if last == length:
             job.recorder.at_end(job, block, paths)
-    blocks[worker] = block
+    if not in_place:
+        blocks[worker] = block
 
 
 def _begin(block: State, job: Job, paths: tuple[int, int], t0: float) -> None:

@@ -55,15 +55,15 @@ class DrawnNoise:
         steps = max(2 ** max((NORMALS_AHEAD // each).bit_length() - 1, 1), fewest)
         # A lone short path waits on each step and on each word, so it takes the two together.
         early = {"drawn": np.zeros((steps, each), int)} if lanes == 1 and each <= 8 else {}
-        words = np.zeros((4, strands, lanes), int)
+        words = np.zeros((4, strands * lanes), int)
         stream = State(words=words, normals=np.zeros((steps, *shape)), **early)
         return State(streams=(stream,) * len(self.keys), row=0)
 
     def begin(self, state: State, first: int) -> None:
         for key, stream in zip(self.keys, state.streams, strict=True):
-            _, strands, lanes = stream.words.shape
-            words = stream.words.reshape(4, -1)
-            for i in range(strands * lanes):
+            words, lanes = stream.words, stream.normals.shape[-1]
+            strands = words.shape[1] // lanes
+            for i in range(words.shape[1]):
                 words[:, i] = seed_words(key, (first + i % lanes) * strands + i // lanes)
             if hasattr(stream, "drawn"):
                 for row in stream.drawn:
@@ -77,12 +77,11 @@ class DrawnNoise:
                 if hasattr(stream, "drawn"):
                     to_normals(stream.drawn.reshape(-1), stream.normals.reshape(-1))
                 else:
-                    words = stream.words.reshape(4, -1)
-                    fill_normals(words, stream.normals.reshape(-1, words.shape[1]))
+                    fill_normals(stream.words, stream.normals.reshape(-1, stream.words.shape[1]))
             state.row = 0
         for stream in state.streams:
             if hasattr(stream, "drawn"):
-                fill_words(stream.words[:, 0], stream.drawn[state.row])
+                fill_words(stream.words, stream.drawn[state.row])
 
     def ahead(self, state: State, at: Place) -> Any:
         """What `increments` reads for this step. Look it up outside the loop over lanes."""

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from compiled import assert_same
 from core.test_generated_programs import SOURCE, Writer
 
 from mcframe.core.compiler import Program, call_user, machine
@@ -115,3 +116,17 @@ def test_generated_programs_give_what_python_gives(verdicts):
         except CompileError:
             continue
     assert sum(verdicts) >= 2
+
+
+def many_calls(x):
+    y = np.zeros(3)
+    for i in range(len(x)):  # not an innermost loop, so calls are packed
+        total = np.sum(x[:i])
+        y[0] = np.exp(total) + np.sin(1e15 * x[i])
+        first = np.exp(x[i] - y[0]) + np.sin(x[i]) * np.sin(y[2]) + np.exp(-y[1])
+        y[1], y[2] = np.exp(-(total**2)) + np.exp(x[i]), np.exp(-first) + np.exp(-y[0])
+    return y
+
+
+def test_calls_that_share_a_vector_keep_their_order():
+    assert_same(many_calls, np.linspace(-1, 1, 11))

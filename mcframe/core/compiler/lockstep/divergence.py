@@ -72,7 +72,7 @@ class Divergence:
         handling = False  # after a jump, only a failed guard can lead on, and the run then ends
         for step in body:
             handling &= not (is_op(step, "label") and operands(step)[0] in self._targets)
-            if handling or self._runs_once(step):
+            if handling or (isinstance(step, Branch) and step.runs_once):
                 self.apart.add(step)
                 continue
             start = len(self._places)
@@ -81,13 +81,6 @@ class Divergence:
                 self._number(step.body, (*around, step))
                 self._places[step] = _Place(start, len(self._places) - 1, around)
             handling = is_op(step, "jump")
-
-    def _runs_once(self, step: Statement) -> bool:
-        """A branch on work that is the same for all turns ends by clearing a flag (see `once`)."""
-        if not isinstance(step, Branch) or not is_op(step.body[-1], "store"):
-            return False
-        flag, _, value = operands(step.body[-1])
-        return value is False and flag.capacity == 1 and flag not in self.private
 
     def _settle(self) -> bool:
         known = None

@@ -10,6 +10,7 @@ from mcframe.core.compiler import elementary, ir
 from mcframe.core.compiler.ir import Branch, Label, Loop, Op, Statement
 from mcframe.core.compiler.lockstep.divergence import Divergence, accesses, is_op
 from mcframe.core.compiler.lockstep.memory import WideMemory
+from mcframe.core.compiler.lockstep.packing import packed
 from mcframe.core.compiler.primitives import BIT, WORD
 from mcframe.core.compiler.scalars import Scalar
 
@@ -45,6 +46,8 @@ class LockstepLowering(WideMemory):
             super().loop(Loop(loop.index, loop.count, [Op("unless_idle", (after,)), *loop.body]))
             super().op_label(Op("label", ()), after)
             self.may_be_idle = True
+        elif not self.plan and any(isinstance(step, Loop) for step in ir.walk(loop.body)):
+            super().loop(Loop(loop.index, loop.count, packed(loop.body)))  # it can't be vectorised
         else:
             super().loop(loop)
             self.may_be_idle = False
@@ -72,6 +75,8 @@ class LockstepLowering(WideMemory):
             if self.may_be_idle and self.needs_a_lane(step):
                 self.leave_if_idle(self.block(onward))
             if step in self.plan.apart:
+                if isinstance(step, Branch) and step.runs_once:  # its guards fail for all lanes
+                    self.code.store(self.mask, self.failed)
                 self.is_apart = True
                 super().statements([step])
                 self.is_apart = False

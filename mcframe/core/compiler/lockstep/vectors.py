@@ -9,7 +9,7 @@ from llvmlite import ir as llvm
 from mcframe.core.compiler import primitives
 from mcframe.core.compiler.ir import Op
 from mcframe.core.compiler.lowering import Lowering
-from mcframe.core.compiler.primitives import BIT, WORD
+from mcframe.core.compiler.primitives import BIT, DOUBLE, WORD
 from mcframe.core.compiler.scalars import Scalar
 
 
@@ -74,6 +74,16 @@ class Vectors(Lowering):
         value = super().arithmetic(op)
         self.is_wide = False
         return value
+
+    def op_pack(self, op: Op, *calls: Op) -> None:
+        width, args = 1 << (len(calls) - 1).bit_length(), []
+        for column in zip(*(call.args for call in calls), strict=True):
+            args.append(llvm.VectorType(DOUBLE, width)(1.5))  # on which no function is slow
+            for lane, operand in enumerate(column):
+                args[-1] = self.code.insert_element(args[-1], self.value(operand), WORD(lane))
+        results = primitives.emit(self.code, calls[0].name, args)
+        for lane, call in enumerate(calls):
+            self.values[call.result] = self.code.extract_element(results, WORD(lane))
 
     def op_side_by_side(self, op: Op, count: Any, width: int) -> Any:
         return self.value(count)
