@@ -18,10 +18,12 @@ from mcframe.mcmc.proposals.gaussian import CLIMB_UNTIL, times
 from mcframe.mcmc.proposals.random_walk import RandomWalk
 
 MOMENTS, PARABOLOID, WALK = range(3)  # the moves: a leap across either fit, or a step of the walk
-FREEDOM = 4  # of the t laws
+FREEDOM = 2  # of the t laws
 GOAL = 0.3  # of a leap's acceptance
 # Shares of the moves. The rest walk, and so reach and leave the places that a fit misses.
 MOST_LEAPS = (0.5, 0.75)  # for each fit
+# Leaps that often fail still stir the bulk, and then error bars overlook how slow the tails are.
+GOOD_ACCEPTANCE, MOST_POOR_LEAPS = 0.4, 0.2
 TRIALS = 0.1  # in warm-up, for a fit however poor
 # A paraboloid that misses by more is too narrow somewhere, and its speed would hide that.
 MOST_MISFIT = 0.3
@@ -150,7 +152,9 @@ def _share_out(state: State, trials: float) -> None:
     best = PARABOLOID if speeds[PARABOLOID] > speeds[MOMENTS] else MOMENTS
     earned = 1 - speeds[WALK] / speeds[best] if speeds[best] > speeds[WALK] else 0.0
     state.shares[MOMENTS], state.shares[PARABOLOID] = trials, trials * state.near_normal
-    state.shares[best] = max(min(earned, MOST_LEAPS[best]), trials)
+    score = state.scores[best]
+    is_good = score.accepted > (GOAL if best == PARABOLOID else GOOD_ACCEPTANCE) * score.tries
+    state.shares[best] = max(min(earned, MOST_LEAPS[best] if is_good else MOST_POOR_LEAPS), trials)
 
 
 def _paraboloid_leaps_well(state: State) -> bool:
