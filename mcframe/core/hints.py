@@ -82,6 +82,16 @@ def _staged_rolled(array: arrays.Array) -> arrays.Array:
     return arrays.Array(array.buffer, shape, array.strides, array.offset)
 
 
+def rolled_beyond(length: int, most: int) -> int:
+    """The length. If it is above `most`, loops over it are not written out."""
+    return length
+
+
+@implements(rolled_beyond)
+def _staged_rolled_beyond(length: Any, most: int) -> Any:
+    return length if type(length) is int and length <= most else products.rolled(length)
+
+
 def guessed(condition: bool) -> bool:
     """A condition to branch on. The processor then runs ahead on a guess, instead of waiting."""
     return condition

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from mcframe.core.hints import rolled_beyond
 from mcframe.sde.coefficients import Coefficients
 
 TOLERANCE = 1e-5  # of a step's error, in standard deviations
@@ -43,7 +44,8 @@ def law_after(sde: Coefficients, t: float, x: Any, dt: float, bending: float) ->
 
     Steps are the gap over powers of 2, so that they carry no derivative.
     """
-    law = np.zeros((np.size(x) + 1, np.size(x)))
+    dim = rolled_beyond(np.size(x), 3)
+    law = np.zeros((dim + 1, dim))
     done, share, steps = 0.0, 1.0, 0
     for _ in range(MOST_ATTEMPTS):
         after, error = _step(sde, t + done * dt, x, law, share * dt, bending)
@@ -59,9 +61,10 @@ def law_after(sde: Coefficients, t: float, x: Any, dt: float, bending: float) ->
 
 
 def _step(sde: Coefficients, t: float, x: Any, law: Any, h: float, bending: float) -> Any:
-    stages = np.zeros((len(_NODES), *law.shape))
+    count = rolled_beyond(len(_NODES), 0)
+    stages = np.zeros((count, *law.shape))
     after, fourth, third = law.copy(), np.zeros(law.shape), np.zeros(law.shape)
-    for i in range(len(_NODES)):
+    for i in range(count):
         trial = law.copy()
         for j in range(i):
             trial += _COUPLING[i, j] * stages[j]
@@ -80,20 +83,31 @@ def _rate(sde: Coefficients, t: float, x: Any, law: Any, bending: float) -> Any:
 
     `bending` is 1. With 0, E f and E g gᵀ are taken at the mean, as if they were linear.
     """
-    root, dim = lower_root(law[1:]), np.size(x)
-    rate, reach, k = np.zeros(law.shape), math.sqrt(3), 0
+    root, dim = lower_root(law[1:]), law.shape[1]
+    mean, slopes = np.zeros(dim), np.zeros((dim, dim))  # of f, along each column of the root
+    spread = np.zeros((dim, dim) if np.ndim(x) and np.ndim(sde.like_diffusion) == 2 else dim)
+    reach, k = math.sqrt(3), 0
     while k <= 2 * dim:  # the mean, and then a point on each side along each column of the root
         side, weight = 0.0 if k == 0 else 1.0 if k <= dim else -1.0, 0.5 / reach**2
         share = 1 - 2 * dim * bending * weight if k == 0 else bending * weight
-        offset = side * reach * root[:, k - 1 if k <= dim else k - 1 - dim]
+        column = k - 1 if k <= dim else k - 1 - dim
+        offset = side * reach * root[:, column]
         point = x + law[0] + offset if np.ndim(x) else x + law[0, 0] + offset[0]
-        drift, noise = np.atleast_1d(sde.drift(t, point)), noise_covariance(sde, t, point)
-        pull = weight * np.outer(drift, offset)
-        rate[0] += share * drift
-        rate[1:] += pull + pull.T + share * (np.diag(noise) if np.ndim(noise) == 1 else noise)
+        drift = sde.drift(t, point)
+        mean += share * drift
+        slopes[column] += side * reach * weight * drift
+        spread += share * noise_covariance(sde, t, point)
         k += 1
-        if k > 1 and reach > 0.02 and not np.isfinite(np.sum(rate)):  # outside the domain
-            rate[:], reach, k = 0.0, 0.25 * reach, 0
+        if k > 1 and reach > 0.02 and not np.isfinite(np.sum(mean) + np.sum(spread)):
+            mean[:], slopes[:], spread[:], reach, k = (
+                0.0,
+                0.0,
+                0.0,
+                0.25 * reach,
+                0,
+            )  # off the domain
+    rate, pull = np.empty(law.shape), root @ slopes
+    rate[0], rate[1:] = mean, pull + pull.T + (np.diag(spread) if spread.ndim == 1 else spread)
     return rate
 
 

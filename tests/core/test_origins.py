@@ -17,6 +17,7 @@ def factored(a, u, v):
             (0.5 * np.eye(len(v))) @ v,
             np.diag(v, 1)[1:, 1:] @ v,
             (a * a) @ v,
+            np.ravel((u[:, None] * a * v) @ (3 * a * u[:, None]).T),
             (a * v)[::-1] @ v,
         ]
     )

@@ -102,29 +102,33 @@ def _diagonal_of(matrix: Array) -> Any:
     return parts[0] if kind == "diagonal" else None
 
 
-def _constant_along(factor: Any, axis: int) -> Any:
-    """The vector or number that broadcasting repeated along an axis of a matrix, or None."""
-    if scalars.is_number(factor):
-        return factor
-    return views.part(factor.T if axis else factor, 0) if factor.strides[axis] == 0 else None
-
-
-def _applied(matrix: Array, vector: Array) -> Array:
-    """`matrix @ vector`, by way of the matrix's factors where it has any."""
-    kind, parts = origin_of(matrix) if vector.dtype is float else ("", ())
+def _scaled_rows(matrix: Array) -> tuple[Any, Array] | None:
+    """A number or a vector, and the matrix whose rows it scaled to make this one."""
+    kind, parts = origin_of(matrix)
     if kind == "copy":
-        return _applied(parts[0], vector)
-    if kind == "diagonal":
-        return vector * parts[0]
+        return _scaled_rows(*parts)
     for scale, rest in (parts, parts[::-1]) if kind == "product" else ():
-        if isinstance(rest, Array):
-            if (by_row := _constant_along(scale, 1)) is not None:
-                return by_row * _applied(rest, vector)
-            if (by_column := _constant_along(scale, 0)) is not None:
-                return _applied(rest, vector * by_column)
-    out = arrays.empty(matrix.shape[:1], arrays.common_dtype(matrix, vector))
-    _multiply(_laid_out(matrix), vector, out)
-    return out
+        if isinstance(rest, Array) and rest.dtype is float:
+            if scalars.is_number(scale):
+                return scale, rest
+            if scale.strides[1] == 0:
+                return views.part(scale.T, 0), rest
+    return None
+
+
+def _by_factors(a: Array, b: Array) -> Array | None:
+    """`a @ b` for a matrix a, by way of the factors that either was made from, if it was."""
+    beside = (lambda v: views.at_least(2, v).T) if b.ndim == 2 else (lambda v: v)
+    if (diagonal := _diagonal_of(a)) is not None:
+        return beside(diagonal) * b
+    if b.ndim == 2 and (diagonal := _diagonal_of(b)) is not None:
+        return a * diagonal
+    if factors := _scaled_rows(a):
+        return beside(factors[0]) * matmul(factors[1], b)
+    if factors := _scaled_rows(b.T if b.ndim == 2 else a.T):
+        scale, rest = factors
+        return matmul(a, rest.T) * scale if b.ndim == 2 else matmul(rest.T, b * scale)
+    return None
 
 
 @implements(np.matmul)
@@ -133,11 +137,8 @@ def matmul(left: Any, right: Any, /) -> Any:
     if not (1 <= a.ndim <= 2 and 1 <= b.ndim <= 2):
         raise Unsupported("@ compiles for vectors and matrices")
     inner, dtype = same_length(a.shape[-1], b.shape[0]), arrays.common_dtype(a, b)
-    if a.ndim == b.ndim == 2 and a.dtype is b.dtype is float:
-        if (by_row := _diagonal_of(a)) is not None:
-            return views.at_least(2, by_row).T * b
-        if (by_column := _diagonal_of(b)) is not None:
-            return a * by_column
+    if a.ndim == 2 and a.dtype is b.dtype is float and (found := _by_factors(a, b)) is not None:
+        return found
     if a.ndim < b.ndim or (b.ndim == 2 and proved(operator.lt, b.shape[1], a.shape[0])):
         return matmul(b.T, a.T).T  # so that the inner loops are the long ones
     if b.ndim == 2:
@@ -150,7 +151,9 @@ def matmul(left: Any, right: Any, /) -> Any:
     b = views.window(b, 0, inner)
     if a.ndim == 1:
         return cast(inner_product(b, a), dtype)
-    return _applied(a, b)
+    out = arrays.empty(a.shape[:1], dtype)
+    _multiply(_laid_out(a), b, out)
+    return out
 
 
 @implements(np.dot)
