@@ -25,6 +25,7 @@ from mcframe.mcmc.importance import importance_sample
 from mcframe.mcmc.kernel import Kernel
 from mcframe.mcmc.kernels.barker import Barker
 from mcframe.mcmc.kernels.combinations import Cycle, Mixture
+from mcframe.mcmc.kernels.ensemble import DifferentialEvolution, Ensemble, Move, Stretch
 from mcframe.mcmc.kernels.gibbs import Gibbs
 from mcframe.mcmc.kernels.metropolis import AcceptanceRule, Metropolis, MetropolisHastings
 from mcframe.mcmc.kernels.nuts import NUTS
@@ -104,6 +105,8 @@ __all__ = [
     "CrankNicolson",
     "Cycle",
     "Density",
+    "DifferentialEvolution",
+    "Ensemble",
     "Estimate",
     "EulerMaruyama",
     "Exact",
@@ -134,6 +137,7 @@ __all__ = [
     "Minimum",
     "Mixture",
     "Model",
+    "Move",
     "MultilevelEstimate",
     "NUTS",
     "NoisyTarget",
@@ -165,6 +169,7 @@ __all__ = [
     "State",
     "StateSpaceModel",
     "Step",
+    "Stretch",
     "TamedEuler",
     "Target",
     "ThetaEuler",

@@ -28,7 +28,7 @@ from mcframe.analysis.mixing import (
 )
 from mcframe.analysis.quantiles import as_levels, quantile_finding
 from mcframe.analysis.result import Estimate, Numbers
-from mcframe.analysis.variance import Estimator, Method, estimator
+from mcframe.analysis.variance import Ensembles, Estimator, Method, estimator
 
 Statistic = Literal["mean", "variance"]
 
@@ -66,12 +66,17 @@ def estimate_chains(
     size: int | None = None,
     per_chain: bool = False,
     quiet: bool = False,
+    walkers: int = 1,
 ) -> Estimate:
-    """`estimate`, for values known to be shaped (chain, draw, ...), however many the chains."""
+    """`estimate`, for values known to be shaped (chain, draw, ...), however many the chains.
+
+    Each run of `walkers` chains is an ensemble. They may depend on each other, and `per_chain`
+    takes them together.
+    """
     chains = finite_array(values)
     if chains.ndim < 2:
         raise ValueError("values must be shaped (chain, draw, ...). For one chain, use estimate.")
-    return _estimate(chains, statistic, quantile, method, size, per_chain, quiet)
+    return _estimate(chains, statistic, quantile, method, size, per_chain, quiet, walkers)
 
 
 def ess(values: ArrayLike, method: Method = "truncated", *, size: int | None = None) -> Numbers:
@@ -127,6 +132,7 @@ def _estimate(
     size: int | None,
     per_chain: bool,
     quiet: bool,
+    walkers: int = 1,
 ) -> Estimate:
     if statistic not in ("mean", "variance"):
         raise ValueError(
@@ -134,6 +140,7 @@ def _estimate(
             "For a median, pass quantile=0.5."
         )
     long_run = estimator(method, size)
+    long_run = long_run if walkers == 1 else Ensembles(long_run, walkers)
     shape = chains.shape[2:]
     if quantile is None:
         analyses = [partial(_mean if statistic == "mean" else _variance, long_run=long_run)]
@@ -144,13 +151,14 @@ def _estimate(
     else:
         raise ValueError('Ask for quantile or for statistic="variance", not for both at once.')
 
+    groups = np.split(chains, len(chains) // walkers) if per_chain else [chains]
     findings = [
         analyse(series)
-        for group in (chains[:, np.newaxis] if per_chain else [chains])
+        for group in groups
         for analyse in analyses
         for series in components(group, 2)
     ]
-    return report(findings, (len(chains), *shape) if per_chain else shape, quiet=quiet)
+    return report(findings, (len(groups), *shape) if per_chain else shape, quiet=quiet)
 
 
 def _frozen(series: np.ndarray) -> str | None:
@@ -194,7 +202,9 @@ def _mean(series: np.ndarray, long_run: Estimator) -> Finding:
     doubt = None
     if effective < MIN_ESS:
         doubt = f"An ESS of {effective:.0f} is too small for a sound error bar. {MEND_SMALL_ESS}"
-    elif event and hits < MIN_HITS:
+    elif isinstance(long_run, Ensembles):
+        doubt = long_run.doubt(effective)
+    if not doubt and event and hits < MIN_HITS:
         doubt = (
             f"The estimate rests on about {hits:.1f} independent visits to a rare event or a far "
             "tail, too few for a sound error bar. Take more draws."

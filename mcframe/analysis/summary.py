@@ -16,13 +16,13 @@ from mcframe.core.tables import Table
 MOST_ROWS, MOST_CHAINS, MOST_DRAWS, LEAST_DRAWS = 10, 256, 2**16, 4
 
 
-def summary(title: str, draws: np.ndarray, names: Sequence[str]) -> Table:
+def summary(title: str, draws: np.ndarray, names: Sequence[str], walkers: int = 1) -> Table:
     """Of draws shaped (chain, draw, dim). `names` are those of the first MOST_ROWS, or more."""
     chains, length, dim = draws.shape
     if length < LEAST_DRAWS:
         return Table(title)
-    sample = _spaced(draws[:MOST_CHAINS, :, :MOST_ROWS])
-    rows = [[names[i], *_cells(sample[:, :, i])] for i in range(sample.shape[2])]
+    sample = _spaced(draws[: max(MOST_CHAINS // walkers, 1) * walkers, :, :MOST_ROWS])
+    rows = [[names[i], *_cells(sample[:, :, i], walkers)] for i in range(sample.shape[2])]
     notes = [f"... and {dim - MOST_ROWS:,} more"] * (dim > MOST_ROWS)
     if (used := sample.shape[0] * sample.shape[1]) < chains * length:
         notes.append(f"(from {used:,} evenly spaced draws; estimate() uses them all)")
@@ -31,15 +31,15 @@ def summary(title: str, draws: np.ndarray, names: Sequence[str]) -> Table:
 
 def _spaced(draws: np.ndarray) -> np.ndarray:
     # An even stride would mistake alternation for rest.
-    stride = math.ceil(draws.shape[0] * draws.shape[1] / MOST_DRAWS) | 1
+    stride = math.ceil(min(len(draws), MOST_CHAINS) * draws.shape[1] / MOST_DRAWS) | 1
     parts = [np.array(slab[:, -part.start % stride :: stride]) for part, slab in slabs(draws, 1)]
     return np.concatenate(parts, axis=1, dtype=float)
 
 
-def _cells(series: np.ndarray) -> list[str]:
+def _cells(series: np.ndarray, walkers: int) -> list[str]:
     if not np.isfinite(series).all():
         return ["nan"] * 5 + ["not finite"]
-    found = estimate_chains(series, quiet=True)
+    found = estimate_chains(series, quiet=True, walkers=walkers)
     mean, stderr = to_the_error(found.value, found.stderr)
     sd, r_hat = 0.0, math.nan
     if np.ptp(series):

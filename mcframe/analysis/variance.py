@@ -8,11 +8,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Literal, NamedTuple
 
+import attrs
 import numpy as np
 
 from mcframe.analysis.lags import lagged_products
 
 Method = Literal["truncated", "batch_means", "spectral"]
+LEAST_TIMES = 5  # autocorrelation times that ensembles must run for, in all
 
 
 class LongRun(NamedTuple):
@@ -39,6 +41,33 @@ def estimator(method: Method, size: int | None) -> Estimator:
         case "spectral":
             return partial(spectral, size=size)
     raise ValueError(f'method must be "truncated", "batch_means" or "spectral"; got {method!r}.')
+
+
+@attrs.frozen
+class Ensembles:
+    """An estimator for chains that come in groups of `walkers`, and depend on their own group.
+
+    The series of each group's means holds all of that dependence (Goodman and Weare 2010). But
+    there are few such series, and by chance their bar can be far too short. So it is never taken
+    below that of independent walkers, which is estimated well.
+    """
+
+    long_run: Estimator
+    walkers: int
+
+    def __call__(self, deviations: np.ndarray) -> LongRun:
+        means = deviations.reshape(-1, self.walkers, deviations.shape[1]).mean(axis=1)
+        variance, dof = self.long_run(means)
+        return max(LongRun(self.walkers * variance, dof), self.long_run(deviations))
+
+    def doubt(self, ess: float) -> str | None:
+        """More walkers raise the ESS, but only more steps show that they have settled."""
+        if (times := ess / self.walkers) >= LEAST_TIMES:
+            return None
+        return (
+            f"The ensembles ran for only about {times:.1f} autocorrelation times in all, and may "
+            "not have settled. Use a longer warm-up and more draws: more walkers won't help."
+        )
 
 
 def truncated(deviations: np.ndarray) -> LongRun:

@@ -68,6 +68,6 @@ def _agree(now: ArrayLike, then: np.ndarray) -> np.ndarray:
 def _revived(stored: StoredRun, density: Density, kernel: Kernel) -> Run:
     states, counts = stored.states, stored.counts
     points = Points(states.x, states.log_density, states.gradient)
-    run = Run.starting_at(points, density, kernel, counts["seed"], counts["thin"])
+    run = Run.starting_at(points, density, kernel, counts["seed"], counts["thin"], stored.walkers)
     run.states.restore(states.named_leaves())
     return attrs.evolve(run, **counts)

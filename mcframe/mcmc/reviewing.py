@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from mcframe.analysis import diagnose
-from mcframe.analysis.mixing import MIN_DRAWS
+from mcframe.analysis.mixing import MIN_DRAWS, mixing
+from mcframe.analysis.variance import Ensembles, truncated
 from mcframe.core import memory
 from mcframe.core.errors import warn
 from mcframe.mcmc.nans import warn_of_nans
@@ -26,9 +27,23 @@ def reviewed(trace: Trace) -> Trace:
         stats = {name: _thinned(values, stride) for name, values in stats.items()}
         sampled = f"In a sample of one draw in {stride:,}: " * (stride > 1)
     diagnose(draws, names)
+    if trace.walkers > 1 and draws.shape[1] >= MIN_DRAWS:
+        _check_settled(draws, trace.walkers)
     for message in dict.fromkeys(trace.run.kernel.warnings(stats)):
         warn(sampled + message)
     return trace
+
+
+def _check_settled(draws: np.ndarray, walkers: int) -> None:
+    """Walkers that drift together agree, so look where their mean strays furthest."""
+    sample = draws[:, :: draws.shape[1] // 50 | 1]
+    means = sample.reshape(-1, walkers, *sample.shape[1:]).mean(axis=1)
+    with np.errstate(all="ignore"):
+        straying = np.nan_to_num(means.std(axis=(0, 1)) / sample[:, -1].std(axis=0), posinf=0)
+    if np.isfinite(series := sample[:, :, straying.argmax()]).all() and np.ptp(series):
+        long_run = Ensembles(truncated, walkers)
+        if doubt := long_run.doubt(mixing(series, long_run).ess):
+            warn(doubt)
 
 
 def _strides(trace: Trace) -> tuple[int, slice]:

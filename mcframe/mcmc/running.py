@@ -11,12 +11,15 @@ import numpy as np
 
 from mcframe.core.chunks import Runner
 from mcframe.core.compiler import Program
+from mcframe.core.components import replaced
 from mcframe.core.random import Stream, stream_key
 from mcframe.core.running import Arrays, Course, Part, Piece, Reached, Work, drive, tables_for
 from mcframe.core.state import State
 from mcframe.mcmc import loop
 from mcframe.mcmc.density import Density
 from mcframe.mcmc.kernel import Kernel
+from mcframe.mcmc.kernels.ensemble import rows
+from mcframe.mcmc.kernels.ensemble.evaluations import Evaluations, are_worth_spreading
 from mcframe.mcmc.starting import Points
 from mcframe.targets.model import Model
 from mcframe.targets.naming import shown
@@ -43,19 +46,28 @@ class Run:
     thin: int
     scouts_gradients: int = 0  # spent before the chains started
     done: int = 0  # steps that each chain has taken, warm-up included
+    walkers: int = 1  # in each chain. Each has a row of draws.
 
     @classmethod
     def starting_at(
-        cls, points: Points, density: Density, kernel: Kernel, seed: int, thin: int = 1
+        cls,
+        points: Points,
+        density: Density,
+        kernel: Kernel,
+        seed: int,
+        thin: int = 1,
+        walkers: int = 1,
     ) -> Run:
         chains, x = len(points.x), points.x[0]
         density = density.with_gradients(bool(kernel.uses_gradient))
-        first = kernel.start(density, x)
+        first = kernel.start(density, x if walkers == 1 else np.tile(x, (walkers, 1)))
         fields: dict[str, Any] = {k: np.array(v, order="C") for k, v in points._asdict().items()}
         fields["kernel"], fields["rng"] = first.repeat(chains), _UNSEEDED.repeat(chains)
         fields["log"], fields["seeded"] = Density.new_log(x).repeat(chains), np.zeros(chains, bool)
-        draw = State(x=shown(density.target, x), stats=State(lp=0.0, **kernel.statistics(first)))
-        return cls(density, kernel, State.wrapping(fields, free_axes=1), draw, seed, thin)
+        stats = kernel.statistics(first) if walkers == 1 else rows.of_one(kernel.statistics(first))
+        draw = State(x=shown(density.target, x), stats=State(lp=0.0, **stats))
+        states = State.wrapping(fields, free_axes=1)
+        return cls(density, kernel, states, draw, seed, thin, walkers=walkers)
 
     def sample(
         self,
@@ -65,7 +77,11 @@ class Run:
         keep: Callable[[Sampled], Any] | None = None,
     ) -> Sampled:
         """What is left of the warm-up, and so many more draws. `keep` is given a stopped run's."""
-        work = _Sampling(self, warmup, draws)
+        work, chains = _Sampling(self, warmup, draws), len(self.states.x)
+        if self.walkers > 1 and are_worth_spreading(chains, course.workers):
+            remote = Evaluations(self.density, course.workers).log_densities
+            run = attrs.evolve(self, kernel=replaced(self.kernel, remote=remote))
+            work = _Sampling(run, warmup, draws, travels=False)
 
         def so_far(reached: Reached) -> Sampled:
             piece = max(reached.done(work.whole), key=lambda piece: piece.size)
@@ -73,9 +89,10 @@ class Run:
             run = attrs.evolve(self, states=self.states.on(reached.carry), done=piece.steps.stop)
             return Sampled(out.x, self._shown(out.stats.as_dict()), run)
 
-        what = f"{len(self.states.x):,} chains of {draws:,} draws"
+        what = f"{chains * self.walkers:,} chains of {draws:,} draws"
         with tables_for(work, course, what, FEWER_DRAWS) as tables:
-            return so_far(drive(work, tables, course, keep and (lambda at: keep(so_far(at)))))
+            keeper = None if keep is None else lambda at: keep(so_far(at))
+            return so_far(drive(work, tables, course, keeper))
 
     def _shown(self, stats: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         target = self.density.target
@@ -91,6 +108,7 @@ class _Sampling(Work):
     run: Run
     warmup: int
     draws: int
+    travels: bool = True
     together = True
 
     @functools.cached_property
@@ -105,11 +123,13 @@ class _Sampling(Work):
 
     def parts(self, piece: Piece) -> dict[str, Part]:
         draws = range(self.kept_by(piece.steps.start), self.kept_by(piece.steps.stop))
-        entries = self.run.draw.named_leaves()
-        return {name: Part(piece.units, draws, v.shape, v.dtype) for name, v in entries.items()}
+        entries, each = self.run.draw.named_leaves(), self.run.walkers
+        walkers = range(piece.units.start * each, piece.units.stop * each)
+        return {name: Part(walkers, draws, v.shape, v.dtype) for name, v in entries.items()}
 
     def machine(self, window: Piece, threads: int | None) -> _Machine:
-        return _Machine(self, window, threads)
+        waiting = len(window.units)  # threads that only wait for workers need no cores
+        return _Machine(self, window, threads if self.travels else threads or min(waiting, 64))
 
 
 class _Machine:
@@ -118,7 +138,7 @@ class _Machine:
     def __init__(self, work: _Sampling, window: Piece, threads: int | None) -> None:
         run, (chains, steps) = work.run, window
         self.tables = {name: part.empty() for name, part in work.parts(window).items()}
-        self.states = run.states.map(lambda rows: rows[chains.start : chains.stop].copy())
+        self.states = run.states.map(lambda leaf: leaf[chains.start : chains.stop].copy())
         self.leaves = self.states.named_leaves()
         self.schedule = State(
             warmup=work.warmup,
@@ -128,9 +148,12 @@ class _Machine:
             first_chain=chains.start,
             first_draw=work.kept_by(steps.start),
         )
+        advance: Any = loop.advance
         out = run.draw.on(self.tables, new_axes=2)
+        if run.walkers > 1:
+            advance, out = rows.advance, rows.grouped(out, run.walkers)
         parts = self.states, out, self.schedule, stream_key(run.seed), run.kernel, run.density
-        self.program = Program(loop.advance, *parts, counters=3)
+        self.program = Program(advance, *parts, counters=3)
         self.runner = Runner(self.program, threads)
 
     def load(self, carry: Arrays) -> None:

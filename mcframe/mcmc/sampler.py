@@ -13,6 +13,8 @@ from mcframe.core.running import Course, joined
 from mcframe.mcmc import launching, stopping
 from mcframe.mcmc.fingerprint import require_same_target
 from mcframe.mcmc.kernel import Kernel, require_kernel
+from mcframe.mcmc.kernels.ensemble import Ensemble
+from mcframe.mcmc.kernels.ensemble.launching import launch_walkers
 from mcframe.mcmc.resuming import resumed
 from mcframe.mcmc.reviewing import reviewed
 from mcframe.mcmc.running import Sampled
@@ -57,10 +59,11 @@ class Sampler:
 
         Args:
             draws: How many points to keep from each chain.
-            chains: How many independent chains to run.
+            chains: How many independent chains to run. An `Ensemble` has many walkers in each.
             warmup: Steps that tune the kernel and are dropped. The kernel chooses by default.
             init: One point, or one for each chain. For a Model a point is a dict, which may leave
-                parameters out. By default, starts are dispersed.
+                parameters out. By default, starts are dispersed. An `Ensemble` also takes one for
+                each walker.
             thin: Keep the last of every `thin` steps.
             seed: Fixes the result, whatever the threads. `Trace.seed` records a fresh one.
             threads: By default, all cores.
@@ -145,8 +148,11 @@ class Sampler:
         require_memory(256 * chains * (dim + 2), f"{chains:,} chains", "Run fewer, for longer.")
         call |= dict(dim=dim, draws=draws, chains=chains, warmup=warmup, init=init, thin=thin)
         seed = course.seed_for(seed, vars(self) | call)
-        parts = self.target, self.kernel, init, chains, warmup, thin, seed, course.threads
-        run = launching.launch(*parts)
+        if isinstance(self.kernel, Ensemble):
+            run = launch_walkers(self.target, self.kernel, init, chains, thin, seed, course.workers)
+        else:
+            parts = self.target, self.kernel, init, chains, warmup, thin, seed, course.threads
+            run = launching.launch(*parts)
         if warmup is None:
             warmup = arguments.whole_number("warmup", run.kernel.default_warmup(dim), least=0)
         if course.checkpoint is not None:

@@ -15,7 +15,7 @@ from mcframe.mcmc.running import Run
 from mcframe.mcmc.stored import Origin, StoredModel, StoredRun
 from mcframe.targets.model import Model
 
-COUNTS = ("seed", "thin", "scouts_gradients", "done")
+COUNTS = ("seed", "thin", "scouts_gradients", "done", "walkers")
 
 
 def packed(run: Run | StoredRun, model: Model | None) -> tuple[np.ndarray, dict[str, Any]]:

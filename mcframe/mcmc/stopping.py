@@ -25,7 +25,7 @@ OVERSHOOT, LEAST_GROWTH, MOST_GROWTH = 1.15, 1.25, 8.0
 def more_draws(trace: Trace, f: Any, wanted: np.ndarray, max_draws: int) -> int:
     """How many to add to each chain: none if the estimate will do, or if no more are allowed."""
     found, draws = trace.estimate(f, quiet=True), trace.draws.shape[1]
-    factor = shortfall(found, wanted, trace.kernel.needs_more_draws(trace.stats))
+    factor = shortfall(found, wanted, trace.kernel.needs_more_draws(trace.stats), trace.walkers)
     if factor <= 1:
         return 0
     if draws == max_draws:
@@ -37,12 +37,15 @@ def more_draws(trace: Trace, f: Any, wanted: np.ndarray, max_draws: int) -> int:
     return min(next_length(draws, factor), max_draws) - draws
 
 
-def shortfall(estimate: Estimate, stderr: np.ndarray, doubted: bool = False) -> float:
+def shortfall(
+    estimate: Estimate, stderr: np.ndarray, doubted: bool = False, walkers: int = 1
+) -> float:
     """By what factor the run should grow, as far as it can tell. At 1 or less, it may stop."""
     share = np.minimum(estimate.value, 1 - estimate.value)
     with np.errstate(all="ignore"):
         hits = np.where(estimate.event, LEAST_HITS / (share * estimate.ess), 0.0)
-        factors = (estimate.stderr / stderr) ** 2, LEAST_ESS / np.asarray(estimate.ess), hits
+        noise = LEAST_ESS * walkers / np.asarray(estimate.ess)  # the bar rests on walkers' means
+        factors = (estimate.stderr / stderr) ** 2, noise, hits
     factor = max(float(np.max(np.nan_to_num(f, nan=MOST_GROWTH))) for f in factors)
     return factor if estimate.reliable and not doubted else max(factor, 2.0)
 

@@ -13,6 +13,7 @@ from mcframe.core.state import State
 from mcframe.mcmc import defaults, starting
 from mcframe.mcmc.density import Density, Point
 from mcframe.mcmc.kernel import Kernel
+from mcframe.mcmc.kernels.ensemble import Ensemble
 from mcframe.mcmc.kernels.slice import Slice
 from mcframe.mcmc.running import Run
 from mcframe.targets import export
@@ -72,6 +73,10 @@ class StoredRun:
         return self.counts["done"]
 
     @property
+    def walkers(self) -> int:
+        return self.counts.get("walkers", 1)
+
+    @property
     def predictions(self) -> Any:
         saved: Any = self.contents.groups["posterior_predictive"]
         return export.as_simulated(dict(zip(self.prediction_keys, saved.values(), strict=True)))
@@ -80,7 +85,7 @@ class StoredRun:
     def kernel(self) -> Kernel:
         """One of the defaults, if that is what ran."""
         built_in = [value for value in vars(defaults).values() if isinstance(value, Kernel)]
-        for kernel in [*built_in, Slice()]:
+        for kernel in [*built_in, Slice(), Ensemble()]:
             if not differences(self.origin.kernel, kernel_facts(kernel)):
                 return kernel
         return StoredKernel(self.origin.kernel_text)

@@ -23,6 +23,7 @@ from mcframe.mcmc.kernels.tempering.ladder import Ladder, ladder_states, log_evi
 from mcframe.mcmc.stored import StoredRun
 from mcframe.targets import export
 from mcframe.targets.model import Model
+from mcframe.targets.naming import column_names
 from mcframe.targets.quantities import per_draw
 
 
@@ -32,6 +33,7 @@ class Trace:
 
     Attributes:
         draws: Shaped (chain, draw, dim). A Model's are its constrained values, end to end.
+            Under an `Ensemble`, each walker counts as a chain here and in `stats`.
         stats: Arrays shaped (chain, draw, ...), under ArviZ's names: "lp" and the kernel's own.
         seed: Repeats the run.
         warmup: The steps that came before the draws.
@@ -86,6 +88,11 @@ class Trace:
         """The kernel that made the draws. Once loaded, any but a default can only be printed."""
         return self.run.kernel
 
+    @property
+    def walkers(self) -> int:
+        """How many neighbouring rows of `draws` are one ensemble, and depend on each other."""
+        return self.run.walkers
+
     def __repr__(self) -> str:
         return self._table().text()
 
@@ -94,10 +101,13 @@ class Trace:
 
     def _table(self) -> Table:
         chains, draws, dim = self.draws.shape
-        title = f"Trace({chains:,} chains of {draws:,} draws, dim {dim}, seed {self.seed})"
-        if self._model is None:
-            return summary(title, self.draws, [f"x[{i}]" for i in range(MOST_ROWS)])
-        return summary(title, self.draws, self._model.parameter_layout.labels)
+        walkers, model = self.walkers, self._model
+        rows = (
+            f"{chains:,} chains" if walkers == 1 else f"{chains // walkers:,} × {walkers:,} walkers"
+        )
+        title = f"Trace({rows} of {draws:,} draws, dim {dim}, seed {self.seed})"
+        names = column_names(model) or [f"x[{i}]" for i in range(MOST_ROWS)]
+        return summary(title, self.draws, names, walkers)
 
     @property
     def acceptances(self) -> np.ndarray:
@@ -169,7 +179,7 @@ class Trace:
         Metropolis-Hastings algorithm?".
         """
         if not recycle:
-            return estimate_chains(self.values(f), **options)
+            return estimate_chains(self.values(f), walkers=self.walkers, **options)
         if "proposal" not in self.stats:
             raise ValueError("recycle needs MetropolisHastings(..., keep_proposals=True).")
         if options.get("statistic", "mean") != "mean" or options.get("quantile") is not None:
