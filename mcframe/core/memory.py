@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy._core.multiarray import _set_madvise_hugepage
 
 SLAB_BYTES = 2**25
 
@@ -31,12 +30,8 @@ def free() -> int:
 
 
 def new_output(shape: tuple[int, ...], dtype: Any = float) -> np.ndarray:
-    """`np.empty` without huge pages, whose first use in a virtual machine can outlast the run."""
-    before = _set_madvise_hugepage(False)
-    try:
-        return np.empty(shape, dtype)
-    finally:
-        _set_madvise_hugepage(before)
+    """NumPy asks for huge pages, whose first use costs a sixth of that of small ones."""
+    return np.empty(shape, dtype)
 
 
 def slabs(array: np.ndarray, axis: int = 0) -> Iterator[tuple[slice, np.ndarray]]:

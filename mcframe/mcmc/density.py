@@ -10,6 +10,7 @@ import numpy as np
 
 from mcframe.autodiff import value_and_gradient
 from mcframe.core.compiler import call_user, in_interpreter
+from mcframe.core.staging import is_short
 from mcframe.core.state import State
 from mcframe.targets.naming import described
 from mcframe.targets.noisy import NoisyTarget
@@ -105,6 +106,8 @@ class Density:
         """The point of the whole target that `x` stands for."""
         if self.block is None:
             return x
+        if is_short(len(x)) and len(x) == 1:
+            return with_entry(self.block.x, self.block.indices[0], x[0])
         whole = self.block.x.copy()
         whole[self.block.indices] = x
         return whole
@@ -173,6 +176,11 @@ class Density:
         if self.log.count == 0:
             self.log.first = x
         self.log.count += 1
+
+
+def with_entry(x: np.ndarray, i: int, value: Any) -> np.ndarray:
+    """A changed copy. A store into a fresh copy would stall the vector loads that follow it."""
+    return np.where(np.arange(len(x)) == i, value, x)
 
 
 def tempered_sum(reference: float, energy: float, beta: float) -> float:

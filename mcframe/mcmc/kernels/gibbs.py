@@ -21,6 +21,8 @@ from mcframe.targets.layout import Layout
 from mcframe.targets.naming import described
 from mcframe.targets.target import Target
 
+Known = tuple[float, float, float]  # a point's log density, reference and energy
+
 
 @attrs.frozen(eq=False, repr=False)
 class ExactConditional(Kernel):
@@ -38,7 +40,8 @@ class ExactConditional(Kernel):
         return State()
 
     def transition(self, target: Density, point: Point, state: State, rng: Any) -> Point:
-        return Point(call_user(self.draw, target.whole(point.x), rng, like=point.x), math.nan, None)
+        whole = point.x if target.block is None else target.block.x
+        return Point(call_user(self.draw, whole, rng, like=point.x), math.nan, None)
 
     def default_warmup(self, dim: int) -> int:
         return 1000
@@ -120,53 +123,56 @@ class Gibbs(Kernel):
         tally.clear(state.tally)
         if self.order == "random":
             rng.shuffle(state.schedule)
-        point = target.with_gradients(False).adopted(point)
-        if is_short(len(point.x)) and self._is_plain_sequence:
-            # With the indices as constants, the point stays in registers.
-            for kernel, blocks, (_, given) in zip(
-                self.updates, state.groups, self.blocks or (), strict=True
-            ):
-                indices = np.array([fixed_if_short(i) % len(point.x) for i in given])
-                point = self._update(
-                    kernel, target, point, indices, blocks[0].kernel, state.tally, rng
-                )
-            return self._fresh(target, point)
+        x = point.x.copy()  # each update changes it in place
+        known = point.log_density, point.reference, point.energy
+        if (sequence := self._sequence) is not None:
+            for i, kernel in enumerate(self.updates):
+                indices = self._constant(i, len(x)) if is_short(len(x)) else sequence[i]
+                blocks = state.groups[i]
+                known = self._update(kernel, target, x, known, indices, blocks[0].kernel, rng)
+                tally.record(state.tally, kernel.statistics(blocks[0].kernel))
         turn = 0
-        while turn < len(state.schedule):  # never written out, so a group is compiled once
+        while sequence is None and turn < len(state.schedule):  # a group is compiled once
             group, member = state.schedule[turn]
             for i, kernel in enumerate(self.updates):
                 if i == group:
                     block = state.groups[i][member]
-                    point = self._update(
-                        kernel, target, point, block.indices, block.kernel, state.tally, rng
-                    )
+                    known = self._update(kernel, target, x, known, block.indices, block.kernel, rng)
+                    tally.record(state.tally, kernel.statistics(block.kernel))
             turn += 1
-        return self._fresh(target, point)
+        return self._fresh(target, Point(x, known[0], None, known[1], known[2]))
 
     @interpreted_property
-    def _is_plain_sequence(self) -> bool:
-        """Whether each update has one block, and they always come in the same order."""
-        return self.order == "fixed" and len(self.blocks or ()) == len(self.updates)
+    def _sequence(self) -> tuple[np.ndarray, ...] | None:
+        """Each update's coordinates, if it has one block and the order is fixed.
+
+        As data, unlike in a State, they are checked before the run and not in each step.
+        """
+        if self.order == "random" or self.blocks is None or len(self.blocks) > len(self.updates):
+            return None
+        return tuple(np.array(indices) for _, indices in self.blocks)
+
+    def _constant(self, block: int, dim: int) -> np.ndarray:
+        """A block's coordinates, compiled in, so that a short point can stay in registers."""
+        return np.array([fixed_if_short(i) % dim for i in (self.blocks or ())[block][1]])
 
     def _update(
         self,
         kernel: Kernel,
         target: Density,
-        point: Point,
-        indices: Any,
+        x: np.ndarray,
+        known: Known,
+        indices: np.ndarray,
         state: State,
-        totals: State,
         rng: Any,
-    ) -> Point:
-        view = target.given(point.x, indices).with_gradients(kernel.uses_gradient)
-        part = Point(point.x[indices], point.log_density, None, point.reference, point.energy)
+    ) -> Known:
+        view = target.given(x, indices).with_gradients(kernel.uses_gradient)
+        part = Point(x[indices], known[0], None, known[1], known[2])
         if not isinstance(kernel, ExactConditional):
             part = self._fresh(view, part)
         part = step(kernel, view, part, state, rng)
-        tally.record(totals, kernel.statistics(state))
-        x = point.x.copy()
         x[indices] = part.x
-        return Point(x, part.log_density, None, part.reference, part.energy)
+        return part.log_density, part.reference, part.energy
 
     def _fresh(self, target: Density, point: Point) -> Point:
         """The point, with the gradient if it is wanted, and the density if that is out of date."""
@@ -269,10 +275,8 @@ def _equal(first: Any, second: Any) -> bool:
 
 
 def _stacked(states: list[State]) -> State:
-    batch = states[0].repeat(len(states))
-    for i, state in enumerate(states):
-        batch[i] = state
-    return batch
+    columns = zip(*(state.leaves() for state in states), strict=True)
+    return states[0].map(lambda _: np.array(next(columns)), lose_axes=-1)
 
 
 def _refuse_draw(target: Target, x: np.ndarray) -> None:

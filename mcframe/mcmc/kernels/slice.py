@@ -11,7 +11,7 @@ import numpy as np
 from mcframe.core.arguments import finite_array
 from mcframe.core.compiler import in_interpreter
 from mcframe.core.state import State
-from mcframe.mcmc.density import Density, Point
+from mcframe.mcmc.density import Density, Point, with_entry
 from mcframe.mcmc.kernel import Kernel
 
 WIDTH_PER_MOVE = 10.0  # too wide costs less than too narrow
@@ -84,9 +84,8 @@ class _Line(NamedTuple):
     depth: float
 
     def at(self, t: float) -> tuple[Point, float]:
-        x = self.point.x.copy()
-        x[self.i] += math.floor(self.offset + t) if self.target.discrete else t
-        found = self.target.at(x)
+        x, shift = self.point.x, math.floor(self.offset + t) if self.target.discrete else t
+        found = self.target.at(with_entry(x, self.i, x[self.i] + shift))
         return found, found.log_density - self.point.log_density + self.depth
 
     def draw(self, width: float, rng: Any) -> tuple[Point, float]:

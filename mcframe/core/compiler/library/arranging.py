@@ -85,10 +85,20 @@ def _split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> List:
 def _roll(a: Any, shift: Any, axis: Any = None) -> Any:
     array, k = with_axis(a, axis)
     length, rolled = array.shape[k], arrays.empty(array.shape, array.dtype)
-    wrapped = shift % scalars.larger(length, 1)
-    # Two plain copies, which vectorise where an index taken modulo the length would not.
-    _copy_into(window(rolled, 0, wrapped, k), window(array, length - wrapped, wrapped, k))
-    _copy_into(window(rolled, wrapped, length - wrapped, k), window(array, 0, length - wrapped, k))
+    in_order = array.ndim > 1 and array.strides == rolled.strides
+    if in_order and type(shift) is int and scalars.proved(operator.le, abs(shift), length):
+        # A lattice's rows are short. So it moves whole, and then the edge that wraps is mended.
+        edge, distance = abs(shift), abs(shift) * array.strides[k]
+        count = arrays.range_length(distance, array.size, 1)
+        ahead, behind = (distance, 0) if shift > 0 else (0, distance)
+        _copy_into(window(ravel(rolled), ahead, count), window(ravel(array), behind, count))
+        first, last = (0, length - edge) if shift > 0 else (length - edge, 0)
+        _copy_into(window(rolled, first, edge, k), window(array, last, edge, k))
+    else:  # two plain copies, which vectorise where an index taken modulo the length would not
+        wrapped = shift % scalars.larger(length, 1)
+        rest = length - wrapped
+        _copy_into(window(rolled, 0, wrapped, k), window(array, rest, wrapped, k))
+        _copy_into(window(rolled, wrapped, rest, k), window(array, 0, rest, k))
     return arrays.as_operand(arrays.contiguous(rolled.buffer, as_array(a).shape))
 
 
