@@ -93,11 +93,16 @@ def with_blackjax(langevin, chains, draws):
     jax = jax_on(THREADS, "philox2x32")
     import blackjax
 
-    jnp, split = jax.numpy, jax.random.split
+    jnp = jax.numpy
     if langevin:
         kernel = blackjax.mala(lambda x: gaussian(x[0], x[1])[0], STEP)
     else:
         kernel = blackjax.normal_random_walk(lambda x: two_modes(x[0], x[1], jnp), jnp.full(2, 2.0))
+    return blackjax_chains(jax, kernel, jnp.zeros(2), chains, draws)
+
+
+def blackjax_chains(jax, kernel, start, chains, draws):
+    split = jax.random.split
 
     def step(state, key):
         state = kernel.step(key, state)[0]
@@ -107,7 +112,7 @@ def with_blackjax(langevin, chains, draws):
         return jax.lax.scan(step, state, split(key, 100))
 
     def chain(key):
-        return jax.lax.scan(hundred_steps, kernel.init(jnp.zeros(2)), split(key, draws // 100))[1]
+        return jax.lax.scan(hundred_steps, kernel.init(start), split(key, draws // 100))[1]
 
     run = jax.pmap(lambda keys: jax.lax.map(chain, keys))
     return lambda seed: np.asarray(run(split(jax.random.key(seed), (THREADS, chains // THREADS))))

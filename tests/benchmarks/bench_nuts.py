@@ -77,9 +77,6 @@ def on_devices(jax, chain):
 
 def with_blackjax(row, dim):
     jax = jax_on(CHAINS, "philox2x32")
-    import blackjax
-    from blackjax.adaptation.base import get_filter_adapt_info_fn
-
     jnp = jax.numpy
 
     def schools(x):
@@ -92,12 +89,19 @@ def with_blackjax(row, dim):
         return jnp.sum(Y * eta - jax.nn.softplus(eta)) - x @ x / 2
 
     density = {"M3a": schools, "M3b": lambda x: -jnp.sum((x / SD) ** 2) / 2, "M3c": logistic}[row]
+    return blackjax_nuts(jax, density, np.zeros(dim), spread=2)
+
+
+def blackjax_nuts(jax, density, centre, spread=0):
+    import blackjax
+    from blackjax.adaptation.base import get_filter_adapt_info_fn
+
     steps_only = get_filter_adapt_info_fn(info_keys={"num_integration_steps"})
     adaptation = blackjax.window_adaptation(blackjax.nuts, density, adaptation_info_fn=steps_only)
 
     def chain(key):
         starting, warming, sampling = jax.random.split(key, 3)
-        start = jax.random.uniform(starting, (dim,), minval=-2, maxval=2)
+        start = centre + jax.random.uniform(starting, centre.shape, minval=-spread, maxval=spread)
         (state, tuning), warmup = adaptation.run(warming, start, WARMUP)
 
         def step(state, key):
@@ -113,9 +117,8 @@ def with_blackjax(row, dim):
 def with_numpyro(row):
     """Its kernel in one scan, since `MCMC.run` would trace again at each call."""
     jax = jax_on(CHAINS, "philox2x32")
-    from jax.flatten_util import ravel_pytree
     from numpyro import distributions as laws
-    from numpyro import infer, sample
+    from numpyro import sample
 
     def schools():
         mu, tau = sample("mu", laws.Normal(0, 5)), sample("tau", laws.HalfCauchy(5))
@@ -125,15 +128,22 @@ def with_numpyro(row):
         sample("y", laws.Bernoulli(logits=X @ sample("x", laws.Normal().expand([25]))), obs=Y)
 
     model = {"M3a": schools, "M3b": lambda: sample("x", laws.Normal(0, SD)), "M3c": logistic}[row]
+    return numpyro_nuts(jax, None, None, model)
+
+
+def numpyro_nuts(jax, density, start, model=None):
+    """On a log density from a start, or else on a model."""
+    from jax.flatten_util import ravel_pytree
+    from numpyro import infer
 
     def chain(key):
-        kernel = infer.NUTS(model)
+        kernel = infer.NUTS(model) if model else infer.NUTS(potential_fn=lambda x: -density(x))
 
         def step(state, _):
             state = kernel.sample(state, (), {})
             return state, (ravel_pytree(state.z)[0], state.num_steps)
 
-        draws, steps = jax.lax.scan(step, kernel.init(key, WARMUP), length=WARMUP + DRAWS)[1]
+        draws, steps = jax.lax.scan(step, kernel.init(key, WARMUP, start), length=WARMUP + DRAWS)[1]
         return draws[WARMUP:], steps.sum()
 
     return on_devices(jax, chain)
