@@ -98,6 +98,7 @@ def _rate(sde: Coefficients, t: float, x: Any, law: Any, bending: float) -> Any:
         slopes[column] += side * reach * weight * drift
         spread += share * noise_covariance(sde, t, point)
         k += 1
+        # Outside the equation's domain, start again with points that are nearer.
         if k > 1 and reach > 0.02 and not np.isfinite(np.sum(mean) + np.sum(spread)):
             mean[:], slopes[:], spread[:], reach, k = (
                 0.0,
@@ -105,7 +106,7 @@ def _rate(sde: Coefficients, t: float, x: Any, law: Any, bending: float) -> Any:
                 0.0,
                 0.25 * reach,
                 0,
-            )  # off the domain
+            )
     rate, pull = np.empty(law.shape), root @ slopes
     rate[0], rate[1:] = mean, pull + pull.T + (np.diag(spread) if spread.ndim == 1 else spread)
     return rate
