@@ -17,7 +17,8 @@ from mcframe.mcmc.running import Run
 from mcframe.mcmc.starting import Evaluator, Points
 
 PARTY = 12
-WARMUP, DRAWS, DEPTH = 40, 8, 5  # of a scout
+WARMUP, DRAWS, DEPTH = 28, 8, 5  # of a scout
+FURTHER_WARMUP = 110  # in a party whose scouts end at different heights
 LEAST_WARMUP = 200  # of the chains; in a shorter run, scouts would be most of the work
 NEGLIGIBLE = 10.0  # of log mass below the best; the noise of the estimates is allowed for on top
 OBSTRUCTED, MOST_OBSTRUCTED = 0.02, 0.4  # shares of trajectories: for each dimension, and in all
@@ -40,22 +41,44 @@ def headcount(chains: int) -> int:
 def survey(
     evaluate: Evaluator, kernel: NUTS, starts: Points, seed: int, threads: int | None
 ) -> Survey:
-    scout = attrs.evolve(kernel, max_depth=min(kernel.max_depth, DEPTH))
-    run = Run.starting_at(starts, evaluate.density, scout, seed + 2**64)  # streams of their own
-    _, stats, run = run.sample(WARMUP, DRAWS, Course(threads))
-    states = run.states
-    # A mode's mass is about its height times its volume, and the metric measures the volume.
-    # A scout is dropped only if both agree, since a narrow mode may be high and yet hold nothing.
-    heights = stats["lp"].mean(axis=1)
-    masses = heights + np.log(states.kernel.metric.scales).sum(axis=1)
     margin = NEGLIGIBLE + 2 * math.sqrt(starts.x.shape[1])
+    found, spent = _outing(evaluate, kernel, starts, WARMUP, seed + 2**64, threads)
+    # Some may be on their way still, and the best mode may be one that none has reached yet.
+    is_unsettled = np.ptp(found.heights.reshape(-1, PARTY), axis=1) > margin
+    if is_unsettled.any():
+        later, more = _outing(evaluate, kernel, found.ends, FURTHER_WARMUP, seed + 2**65, threads)
+        rows, spent = np.repeat(is_unsettled, PARTY), spent + more
+        for old, new in zip((*found.ends, *found[1:]), (*later.ends, *later[1:]), strict=True):
+            old[rows] = new[rows]
+    # A scout is dropped only if it lags in both, since a narrow mode may be high and hold nothing.
+    heights, masses = found.heights, found.masses
     chosen = []
     for party in np.arange(len(heights)).reshape(-1, PARTY):
         best = party[masses[party].argmax()]
         lag = np.minimum(heights[best] - heights[party], masses[best] - masses[party])
         chosen.append(np.resize(party[~(lag > margin)], PARTY))
-    ends = Points(states.x, states.log_density, states.gradient).rows(np.concatenate(chosen))
-    return Survey(ends, stats["at_edge"][chosen[0]].mean(), int(states.kernel.gradients.sum()))
+    return Survey(found.ends.rows(np.concatenate(chosen)), found.edges[chosen[0]].mean(), spent)
+
+
+class _Reports(NamedTuple):
+    ends: Points
+    heights: np.ndarray  # the mean log density
+    masses: np.ndarray  # that, with the log of the mode's volume, which the metric measures
+    edges: np.ndarray  # the share of trajectories that left the support
+
+
+def _outing(
+    evaluate: Evaluator, kernel: NUTS, starts: Points, warmup: int, seed: int, threads: int | None
+) -> tuple[_Reports, int]:
+    """What each scout found, and the gradients that all spent. The seed is not the chains'."""
+    scout = attrs.evolve(kernel, max_depth=min(kernel.max_depth, DEPTH))
+    run = Run.starting_at(starts, evaluate.density, scout, seed)
+    _, stats, run = run.sample(warmup, DRAWS, Course(threads))
+    states, heights = run.states, stats["lp"].sum(axis=1) / DRAWS
+    masses = heights + np.log(states.kernel.metric.scales).sum(axis=1)
+    ends = Points(states.x, states.log_density, states.gradient)
+    reports = _Reports(ends, heights, masses, stats["at_edge"].sum(axis=1) / DRAWS)
+    return reports, int(states.kernel.gradients.sum())
 
 
 def is_rough(evaluate: Evaluator, found: Survey) -> bool:
@@ -69,7 +92,7 @@ def is_rough(evaluate: Evaluator, found: Survey) -> bool:
 
 def _jump_share(evaluate: Evaluator, ends: Points) -> float:
     """Of the lines between scouts, those on which halving never lets slopes explain the rise."""
-    left, right = ends.rows(np.arange(PARTY)), ends.rows(np.roll(np.arange(PARTY), 1))
+    left, right = ends.rows(np.arange(PARTY)), ends.rows((np.arange(PARTY) - 1) % PARTY)
     gaps = 0
     for _ in range(MOST_HALVINGS):
         middle = evaluate((left.x + right.x) / 2)

@@ -42,7 +42,9 @@ class Evaluator:
     def __init__(self, density: Density, x: np.ndarray, hasty: bool = False) -> None:
         self.density = density
         self._rows = State(x=x, log_density=0.0, gradient=np.zeros(len(x))).repeat(BATCH)
-        self._program = Program(_evaluate, self._rows, density.log, density, counters=1, hasty=hasty)
+        self._program = Program(
+            _evaluate, self._rows, density.log, density, counters=1, hasty=hasty
+        )
 
     @property
     def is_interpreted(self) -> bool:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 import mcframe as mc
-from mcframe.mcmc.kernels.nuts import NUTS, correlations, trajectory
+from mcframe.mcmc.kernels.nuts import NUTS, correlations, trajectory, windows
 
 # Lengths above 8 are not compiled in, so all the larger targets of a class share a program.
 
@@ -161,6 +161,22 @@ def test_the_metric_of_a_normal_whitens_it(dim, seed):
     scales, axes, stretches, _ = correlations.low_rank_metric(x, gradient, np.ones(dim), dim)
     change = scales[:, None] * (np.eye(dim) + axes.T * stretches @ axes)
     np.testing.assert_allclose(np.linalg.svd(np.linalg.solve(change, root))[1], 1, rtol=0.05)
+
+
+@pytest.mark.parametrize(("correlation", "looks"), [(0.3, False), (0.7, True)])
+def test_only_correlations_that_may_be_worth_a_metric_are_looked_into(
+    correlation, looks, monkeypatch
+):
+    calls, look = [], correlations.low_rank_metric
+    monkeypatch.setattr(correlations, "low_rank_metric", lambda *a: calls.append(a) or look(*a))
+    covariance, state = np.eye(10), NUTS().start(LogGamma(10), np.zeros(10))
+    covariance[0, 1] = covariance[1, 0] = correlation
+    window = state.window
+    window.x = np.random.default_rng(0).multivariate_normal([5] * 10, covariance, len(window.x))
+    window.gradient = (5 - window.x) @ np.linalg.inv(covariance)
+    window.filled, window.cost = 200, window.patience
+    windows.update(window, state.metric, diagonal=False)
+    assert (len(calls), state.metric.rank) == (looks, 2 * looks)
 
 
 def test_given_values_are_kept_and_the_statistics_agree():

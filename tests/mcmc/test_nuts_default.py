@@ -116,6 +116,28 @@ def test_modes_that_matter_show_as_disagreement(target):
         assert 0.2 < sides(target).mean() < 0.8
 
 
+@attrs.frozen
+class ThreeGroups(mc.Model):
+    y: np.ndarray
+
+    def parameters(self):
+        return {"weight": mc.Simplex(3), "mean": mc.Ordered(3), "sd": mc.Positive(3)}
+
+    def log_prior(self, p):
+        return np.sum(np.log(p.weight) - p.mean**2 / 200 + mc.logpdf.lognormal(p.sd, 0, 1))
+
+    def log_likelihood(self, p):
+        return np.log(np.exp(mc.logpdf.normal(self.y[:, None], p.mean, p.sd)) @ p.weight)
+
+
+@short_run
+def test_scouts_that_disagree_go_on_until_they_find_the_best_mode():
+    centres = [-5, 0, 6]  # after their first outing, some parties have yet to tell them apart
+    y = np.random.default_rng(0).normal(np.repeat(centres, [30, 75, 45]))
+    trace = mc.Sampler(ThreeGroups(y)).run(10, chains=240, warmup=200, seed=1)
+    assert np.abs(trace["mean"].mean(axis=1) - centres).max() < 1
+
+
 @short_run
 def test_scouts_leave_a_chain_independent_of_the_others():
     sampler = mc.Sampler(TwoBasins(-40.0), mc.NUTS())

@@ -18,11 +18,11 @@ from mcframe.mcmc.proposals.gaussian import as_covariance
 
 SEARCHES = 3  # for a first step size; the scales are improved between them
 DEEPEST = 30
-USUAL_AIM, CAUTIOUS_AIM = 0.8, 0.87  # for the acceptance rate
+AIMS = {0: 0.8, 1: 0.87, 4: 0.92, 6: 0.95}  # acceptance rates, after so many late divergences
 TOLERATED_DIVERGENCE = 0.001  # the share of draws that passes without a warning
 SETTLED = 0.15  # of the warm-up; until then, chains may be far from the bulk
-HALVED_FROM, HALVED_UNTIL = 0.04, 0.93  # of the warm-up
-ONE_FULL_IN = 8  # trajectories, in that stretch
+HALVED_FROM = 0.04  # of the warm-up
+ONE_FULL_IN = 8  # trajectories, while the metric is learned
 TOLERATED_SATURATION = 0.05  # likewise, at max_depth
 LEAST_BFMI, DRAWS_FOR_BFMI = 0.35, 500  # it is about 1 for a normal, and 0.3 for a funnel
 
@@ -56,8 +56,8 @@ class NUTS(Kernel):
         step_size: Of the leapfrog, in units of the metric. By default it is learned.
         covariance: The inverse mass: a matrix, variances or one variance. By default it is learned.
         max_depth: A trajectory is doubled at most so many times.
-        target_acceptance: What a learned step aims at. By default it is 0.8, or 0.87 if a
-            trajectory diverges late in the warm-up. Raise it against divergences.
+        target_acceptance: What a learned step aims at. By default it is 0.8, and rises
+            towards 0.95 if trajectories diverge late in the warm-up. Raise it against divergences.
         diagonal: Learn no correlations.
     """
 
@@ -89,7 +89,8 @@ class NUTS(Kernel):
             search=step_size.new_search(),
             averaging=step_size.new_averaging(),
             report=trajectory.new_report(),
-            aim=self.target_acceptance or USUAL_AIM,
+            aim=self.target_acceptance or AIMS[0],
+            divergences=0,  # late in the warm-up
             accuracy=0.0,
             full_depth=DEEPEST,
             is_fresh=False,  # whether `adapt` has yet to see the last trajectory
@@ -121,7 +122,7 @@ class NUTS(Kernel):
 
     def _depth(self, state: State, progress: float) -> int:
         """The limit on the next trajectory. Half of one is enough to learn variances from."""
-        if self.covariance is not None or not HALVED_FROM < progress < HALVED_UNTIL:
+        if self.covariance is not None or not HALVED_FROM < progress < windows.LAST_END:
             return self.max_depth
         turn = state.window.draws % ONE_FULL_IN
         if turn == 1:
@@ -143,7 +144,9 @@ class NUTS(Kernel):
         if state.is_fresh and self.step_size is None:
             is_late = progress > 0.5
             if self.target_acceptance is None and is_late and report.diverging:
-                state.aim = CAUTIOUS_AIM
+                state.divergences += 1
+                for count, aim in AIMS.items():
+                    state.aim = aim if state.divergences >= count else state.aim
             # In an early fall from the tails, a loss of energy is no reason to slow down.
             acceptance = state.accuracy if is_late else report.acceptance_rate
             state.step = step_size.tuned(averaging, state.step, state.aim - acceptance)
@@ -170,7 +173,7 @@ class NUTS(Kernel):
         """What the statistics of a run say against it."""
         found, total = [], stats["diverging"].size
         if (diverged := np.count_nonzero(stats["diverging"])) > TOLERATED_DIVERGENCE * total:
-            higher = f"a target_acceptance above {self.target_acceptance or CAUTIOUS_AIM}"
+            higher = f"a target_acceptance above {self.target_acceptance or max(AIMS.values())}"
             mend = "a smaller step_size" if self.step_size else higher
             found.append(
                 f"{diverged:,} of {total:,} trajectories diverged, so the draws may miss a narrow "

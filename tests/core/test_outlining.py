@@ -1,0 +1,34 @@
+"""Ways to compile sooner, none of which may change a result."""
+
+import numpy as np
+import pytest
+
+from mcframe.core.compiler import Program
+from mcframe.core.hints import rolled, seldom
+from mcframe.core.state import State
+
+
+def _tally(state, x):
+    state.total += np.sum(x * state.scale) + np.any(x > 3.0)
+    state.wave = state.wave + np.sin(x * 1e9)
+    short = rolled(state.short)
+    short += short @ short
+
+
+def _steps(state, x):
+    for _ in range(len(x)):
+        for _ in range(len(x)):
+            state.scale *= 0.9
+            seldom(_tally, state, x)
+    state.copy_of_wave = state.wave
+
+
+@pytest.mark.parametrize("hasty", [True, False])
+def test_shared_loops_and_hasty_code_give_what_python_gives(hasty):
+    x, waves = np.linspace(-1, 4, 11), {"wave": np.zeros(11), "copy_of_wave": np.zeros(11)}
+    expected = State(total=0.0, scale=1.0, short=[1e-3, -2e-3], **waves)
+    found = expected.copy()
+    _steps(expected, x)
+    Program(_steps, found, x, hasty=hasty)()
+    for ours, theirs in zip(found.leaves(), expected.leaves(), strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-12)
