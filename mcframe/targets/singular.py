@@ -32,7 +32,9 @@ class NanIfSingular:
 def _guarded(method: Callable[[Any], Any], x: Any, is_pair: bool) -> Any:
     try:
         return method(x)
-    except np.linalg.LinAlgError:
+    except ValueError as error:  # SciPy refuses a matrix with NaN before it tries to factorise it
+        if not isinstance(error, np.linalg.LinAlgError) and "infs or NaNs" not in str(error):
+            raise
         return (math.nan, math.nan) if is_pair else math.nan
 
 

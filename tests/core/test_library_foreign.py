@@ -48,6 +48,13 @@ def test_a_tuple_of_results_and_a_failed_factorisation():
     assert np.isnan(compiled(rebuilt, matrix * np.inf, like=matrix)).all()
 
 
+def test_a_failure_gives_nan_beside_a_rank():
+    def fitted(matrix):
+        return np.linalg.lstsq(matrix, np.ones(5))[0]
+
+    assert np.isnan(compiled(fitted, np.full((5, 5), np.nan), like=X)).all()
+
+
 def _writes_through_a_view(x):
     y = x.copy()
     np.atleast_3d(y)[0] = 1.0

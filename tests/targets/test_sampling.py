@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from problems import assert_near
-from scipy import stats
+from scipy import linalg, stats
 
 import mcframe as mc
 from mcframe import logpdf
@@ -185,8 +185,15 @@ class InterpretedCorrelation(Correlation):
         return super().log_likelihood(p) + float(str(0))
 
 
+class ScipysCorrelation(Correlation):
+    def log_likelihood(self, p):
+        return 0 * linalg.eigh([[np.sqrt(1 - p.rho**2)]])[0][0]
+
+
 @pytest.mark.filterwarnings("ignore::mcframe.InterpreterWarning")
-@pytest.mark.parametrize("model", [Correlation(), InterpretedCorrelation()], ids=repr)
+@pytest.mark.parametrize(
+    "model", [Correlation(), InterpretedCorrelation(), ScipysCorrelation()], ids=repr
+)
 def test_a_failed_factorisation_is_rejected_and_counted(model):
     with pytest.warns(mc.ReliabilityWarning, match=r"[\d,]+ points, or a factorisation.*rho = "):
         trace = mc.Sampler(model).run(2000, seed=1)

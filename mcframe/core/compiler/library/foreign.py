@@ -56,6 +56,8 @@ def _numba_call(module: str, name: str, args: tuple[Any, ...], kwargs: dict[str,
     ir.guard(~call.failed.value, ValueError, f"{module}.{name} raised an exception")
     results = call.results()
     if module == "numpy.linalg":
+        if all(kind.dtype != "float" for kind in routine.results):  # no NaN can tell of it
+            ir.guard(~failed, np.linalg.LinAlgError, "a factorisation failed")
         results = [_spoiled(result, failed) for result in results]
     for result, kind in zip(results, routine.results, strict=True):
         for operand in operands if kind.is_view else ():
@@ -77,7 +79,6 @@ def _may_write(function: Any, count: int, kwargs: dict[str, Any]) -> bool:
 def _spoiled(result: Any, failed: Any) -> Any:
     if arrays.common_dtype(result) is float:
         return arrays.elementwise(scalars.select, failed, math.nan, result)
-    ir.guard(~failed, np.linalg.LinAlgError, "a factorisation failed")
     return result
 
 
