@@ -8,7 +8,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
 from typing import Any
 
 from mcframe.core.arguments import whole_number
@@ -71,7 +71,7 @@ class Runner:
                 helper.result()
         except BaseException as error:
             self._stopped = True
-            self._program.cancel()
+            self._program.cancel(CancelledError())
             for helper in self._helpers if isinstance(error, Exception) else ():
                 helper.exception()
             raise
@@ -125,7 +125,8 @@ def _in_background(function: Callable[..., None], *args: Any) -> Future[None]:
 
     def run() -> None:
         try:
-            future.set_result(function(*args))
+            function(*args)
+            future.set_result(None)
         except BaseException as error:
             future.set_exception(error)
 
@@ -135,12 +136,17 @@ def _in_background(function: Callable[..., None], *args: Any) -> Future[None]:
 
 @contextlib.contextmanager
 def _interruptible(program: Program) -> Iterator[None]:
-    """Ctrl-C just as compiled code calls back would be printed, and then lost."""
+    """Ctrl-C ends the run even if the user's code catches it, as a bare `except` does."""
+
+    def interrupt(*_: Any) -> None:
+        program.cancel(KeyboardInterrupt())
+        raise KeyboardInterrupt
+
     in_main_thread = threading.current_thread() is threading.main_thread()
     if not in_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
         yield
         return
-    signal.signal(signal.SIGINT, program.interrupt)
+    signal.signal(signal.SIGINT, interrupt)
     try:
         yield
     finally:

@@ -100,7 +100,7 @@ class State:
 
     def named_leaves(self, prefix: str = "") -> dict[str, np.ndarray]:
         """The arrays themselves, under names such as "kernel.parts.0.scale"."""
-        found = {}
+        found: dict[str, np.ndarray] = {}
         for name, field in self._fields.items():
             parts = enumerate(field) if type(field) is tuple else [(None, field)]
             for position, part in parts:

@@ -74,7 +74,7 @@ class Run:
         warmup: int,
         draws: int,
         course: Course,
-        keep: Callable[[Sampled], Any] | None = None,
+        keep: Callable[[Sampled], Any] = lambda _: None,
     ) -> Sampled:
         """What is left of the warm-up, and so many more draws. `keep` is given a stopped run's."""
         work, chains = _Sampling(self, warmup, draws), len(self.states.x)
@@ -91,8 +91,7 @@ class Run:
 
         what = f"{chains * self.walkers:,} chains of {draws:,} draws"
         with tables_for(work, course, what, FEWER_DRAWS) as tables:
-            keeper = None if keep is None else lambda at: keep(so_far(at))
-            return so_far(drive(work, tables, course, keeper))
+            return so_far(drive(work, tables, course, lambda at: keep(so_far(at))))
 
     def _shown(self, stats: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         target = self.density.target

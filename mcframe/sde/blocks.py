@@ -88,7 +88,7 @@ def failures(failed_at: np.ndarray, first: int = 0) -> str:
     """What to say of the paths from `first` on, if any of them has a finite time of failure."""
     count, earliest, path = 0, math.inf, 0
     for rows, times in slabs(failed_at):
-        count += np.count_nonzero(failed := times < math.inf)
+        count += int(np.count_nonzero(failed := times < math.inf))
         if failed.any() and (time := times[failed].min()) < earliest:
             earliest, path = time, first + rows.start + int((times == time).argmax())
     if not count:

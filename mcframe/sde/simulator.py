@@ -138,7 +138,7 @@ class Simulator:
             options = stderr, control, antithetic or None, control_variates, save_at, failed
             if is_ergodic_average(run) and all(option is None for option in options):
                 return ergodic_average(run, course)
-            run = controlled(run, control)
+            run = controlled(run, control, course)
             tally = tally_of(run, save_at is not None, antithetic, control_variates)
             if stderr is None:
                 return tally.of_count(run.paths, self.dt, course)
@@ -193,7 +193,7 @@ class Simulator:
         with Course(threads, executor, checkpoint, progress) as course:
             run, paths = self._prepared(course, x0, t0, t_end, None, paths, seed, **call)
             run = _valued(run, f, paths or DEFAULT_PATHS, failed)
-            return step_bias(controlled(run, control), course)
+            return step_bias(controlled(run, control, course), course)
         return course.result
 
     def multilevel(

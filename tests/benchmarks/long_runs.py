@@ -41,7 +41,7 @@ class Slow(mc.Target):
 @attrs.frozen
 class Normal(mc.Target):
     dim: int
-    y: np.ndarray = (0.0,)
+    y: np.ndarray = 0.0
 
     def log_density(self, x):
         return -0.5 * np.sum(x**2) + 1e-3 * np.mean(np.sin(self.y * x[0]))

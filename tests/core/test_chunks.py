@@ -1,4 +1,6 @@
 import gc
+import signal
+import threading
 import weakref
 
 import numpy as np
@@ -7,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mcframe.core.chunks import Runner
-from mcframe.core.compiler import Program
+from mcframe.core.compiler import Program, in_interpreter
 from mcframe.core.state import State
 
 
@@ -41,3 +43,25 @@ def test_nothing_keeps_the_output_alive(threads):
         assert output() is None
     finally:
         gc.enable()
+
+
+def spin_then_call_back(table, turns):
+    table.started = True
+    for _ in range(turns):
+        table.waste = np.sin(table.waste + 1)
+    in_interpreter(print, "The signal was lost")
+
+
+@pytest.mark.bytecode
+def test_a_signal_during_compiled_code_is_not_lost_in_the_next_callback(capsys):
+    def interrupt():
+        while not table.started:
+            pass
+        signal.raise_signal(signal.SIGINT)
+
+    table = State(started=False, waste=0.0)
+    program = Program(spin_then_call_back, table, counters=1)
+    threading.Thread(target=interrupt).start()
+    with pytest.raises(KeyboardInterrupt):
+        program(10**7)
+    assert capsys.readouterr() == ("", "")

@@ -29,13 +29,15 @@ def contents(folder):
 def test_a_run_that_keeps_being_stopped_has_the_same_bits(name, request, tmp_path):
     expected, stops = bits(JOBS[name]()), 0
     stop_after = request.getfixturevalue("stop_after")
-    while (
-        result := stop_after(3, lambda: JOBS[name](checkpoint=tmp_path, threads=1 + stops % 3))
-    ) is None:
+
+    def call():
+        return JOBS[name](checkpoint=tmp_path, threads=1 + stops % 3)
+
+    while (result := stop_after(3, call)) is None:
         stops += 1
     assert stops >= 2
     assert bits(result) == expected
-    assert bits(stop_after(0, lambda: JOBS[name](checkpoint=tmp_path))) == expected
+    assert bits(stop_after(0, call)) == expected
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and SIGKILL")

@@ -58,11 +58,9 @@ MODEL, SEED = Heights(np.array([1.0, 2.0, 3.0, 6.0])), 2**70 + 1
 
 
 def checkpointed():
-    simulator = mc.Simulator(mc.BrownianMotion(), dt=0.01)
+    sampler, simulator = mc.Sampler(MODEL, Hop()), mc.Simulator(mc.BrownianMotion(), dt=0.01)
     return {
-        "chains": partial(
-            mc.Sampler(MODEL, Hop()).run, 200, chains=2, warmup=50, thin=2, seed=SEED
-        ),
+        "chains": partial(sampler.run, 200, chains=2, warmup=50, thin=2, seed=SEED),
         "estimate": partial(simulator.estimate, np.square, 0.0, 1.0, paths=2000, seed=SEED),
     }
 
@@ -75,9 +73,12 @@ def write_unfinished(name, call):
             raise InterruptedError
         pace.seconds, pace.steps = pace.seconds + 1, 330
 
-    with mock.patch.object(legs._Pace, "note", note), contextlib.suppress(InterruptedError):
-        with mock.patch.object(legs, "FIRST_PATH_STEPS", 130):
-            call(checkpoint=HERE / "checkpoints_v1" / name, threads=1)
+    with (
+        mock.patch.object(legs._Pace, "note", note),
+        mock.patch.object(legs, "FIRST_PATH_STEPS", 130),
+        contextlib.suppress(InterruptedError),
+    ):
+        call(checkpoint=HERE / "checkpoints_v1" / name, threads=1)
 
 
 if __name__ == "__main__":

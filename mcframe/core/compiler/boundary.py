@@ -12,6 +12,7 @@ import numpy as np
 
 from mcframe.core.compiler import arrays, calls, ir, records, scalars
 from mcframe.core.compiler.arrays import Array
+from mcframe.core.compiler.callback import HEADER
 from mcframe.core.compiler.elementary import bits, from_bits
 from mcframe.core.compiler.ir import Unsupported, builder
 from mcframe.core.compiler.scalars import Scalar
@@ -250,15 +251,17 @@ def call_interpreter(function: Any, args: tuple[Any, ...], like: Any) -> Any:
                 position += flat.size
 
     program.callbacks.append(answer)
-    message = arrays.empty((sum(math.prod(arrays.shape_of(part)) for part in parts),))
+    length = sum(math.prod(arrays.shape_of(part)) for part in parts)
+    message = arrays.empty((HEADER + length,))
+    message.put((0,), float(len(program.callbacks) - 1))
+    message.put((1,), scalars.cast(length, float))
     for part, view in zip(parts, _views(message, parts), strict=True):
         for index in arrays.indices(view.shape):
             entry = part.at(*index) if isinstance(part, Array) else part
             is_float = scalars.dtype_of(entry) is float
             view.put(index, entry if is_float else from_bits(scalars.cast(entry, int)))
     address = ir.emit("argument", 0, result=Scalar(int))
-    number = len(program.callbacks) - 1
-    status = ir.emit("call", address, number, message.buffer, message.size, result=Scalar(int))
+    status = ir.emit("call", address, message.buffer, result=Scalar(int))
     with ir.when(scalars.not_equal(status, 0)):
         ir.emit("abort")
     views = _views(message, models)
@@ -267,7 +270,7 @@ def call_interpreter(function: Any, args: tuple[Any, ...], like: Any) -> Any:
 
 
 def _views(message: Array, parts: Any) -> Iterator[Array]:
-    position = 0
+    position = HEADER
     for part in parts:
         yield arrays.contiguous(message.buffer, arrays.shape_of(part), position)
         position = position + math.prod(arrays.shape_of(part))

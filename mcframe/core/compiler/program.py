@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import ctypes
 import linecache
 import threading
 from collections import defaultdict
 from collections.abc import Callable
-from concurrent.futures import CancelledError
 from typing import Any
 
 import attrs
-import numpy as np
 
 from mcframe.core.compiler import calls, ir
+from mcframe.core.compiler.callback import Callback
 from mcframe.core.compiler.inputs import Inputs, Recipe
 from mcframe.core.compiler.ir import Failure, Location, Unsupported
 from mcframe.core.compiler.machine import machine_code
@@ -23,7 +21,6 @@ from mcframe.core.compiler.values import Restage
 from mcframe.core.errors import CompileError, InterpreterWarning, warn
 
 REMEMBERED_PLANS = 64  # for each function
-_CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * 3)
 STAGING = threading.RLock()
 
 
@@ -68,11 +65,8 @@ class Program:
             )
         self._plan, (values, self._words) = plan, bound
         self._values = values  # keeps the arrays alive
-        self._raised: dict[int, BaseException] = {}
-        self._stops: list[BaseException] = []  # why no more callbacks are to be answered
-        self._callback = _CALLBACK(_answerer(plan, values, self._raised, self._stops))
-        # Not `ctypes.cast`, whose reference cycle would keep the output alive.
-        self._address = ctypes.c_void_p.from_address(ctypes.addressof(self._callback)).value
+        self._callbacks: dict[int, Callback] = {}  # by thread
+        self._stops: list[BaseException] = []
 
     @property
     def is_interpreted(self) -> bool:
@@ -83,44 +77,22 @@ class Program:
         if self._plan.warning:
             warn(self._plan.warning, InterpreterWarning)
 
-    def cancel(self) -> None:
-        """Make calls that are under way end at their next visit to the interpreter."""
-        self._stops.append(CancelledError())
-
-    def interrupt(self, _signal: int, frame: Any) -> None:
-        """Handle Ctrl-C. Raised at the very start of a callback, it would be printed and lost."""
-        self._stops.append(KeyboardInterrupt())
-        if frame.f_code.co_qualname != "_answerer.<locals>.answer":
-            raise KeyboardInterrupt
+    def cancel(self, reason: BaseException) -> None:
+        """Make all calls raise this, at their end or their next visit to the interpreter."""
+        self._stops.append(reason)
 
     def __call__(self, first: int = 0, second: int = 0, third: int = 0) -> None:
-        status = self._plan.entry(self._words, self._address, first, second, third)
-        if error := self._raised.pop(threading.get_ident(), None):
-            raise error
-        if self._stops:
-            raise self._stops[0]
+        if (callback := self._callbacks.get(thread := threading.get_ident())) is None:
+            callback = Callback(self._plan.callbacks, self._values, self._stops)
+            self._callbacks[thread] = callback
+        status = self._plan.entry(self._words, callback.address, first, second, third)
+        if callback.raised or self._stops:
+            raise callback.raised.pop() if callback.raised else self._stops[0]
         if status < 0:
             raise MemoryError("A compiled method asked for an array that doesn't fit in memory.")
         if status:
             failure = self._plan.failures[status - 1]
             raise failure.error(f"In compiled code, {failure.message}.{quoted(failure.location)}")
-
-
-def _answerer(
-    plan: Plan, values: list[Any], raised: dict[int, BaseException], stops: list[BaseException]
-) -> Any:
-    def answer(number: int, *message: int) -> int:
-        if stops:
-            return 1
-        try:
-            with np.errstate(all="ignore"):  # as in compiled code
-                plan.callbacks[number](values, *message)
-        except BaseException as error:  # ctypes would print it and carry on
-            raised[threading.get_ident()] = error
-            return 1
-        return 0
-
-    return answer
 
 
 def quoted(location: Location | None) -> str:

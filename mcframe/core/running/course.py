@@ -70,7 +70,7 @@ class Course:
 
     @property
     def folder(self) -> Path | None:
-        return self.checkpoint and self.checkpoint.path
+        return self.checkpoint.path if self.checkpoint else None
 
     def seed_for(self, seed: Any, settings: dict[str, Any], *, code: bool = False) -> int:
         """The seed of a call. A checkpoint that other settings made is refused."""
@@ -79,7 +79,7 @@ class Course:
         return self.checkpoint.claim(seed, settings, code)
 
     def next_stage(self, whole: Piece) -> Stage | None:
-        return self.checkpoint and self.checkpoint.next_stage(whole)
+        return self.checkpoint.next_stage(whole) if self.checkpoint else None
 
     def keep(self, result: Any) -> None:
         self.result = self.result if result is None else result

@@ -32,7 +32,7 @@ GROWTH = 64
 FIRST_PATH_STEPS = 2048  # for each thread
 
 
-def drive(work: Work, output: Output, course: Course, keep: Keeper | None = None) -> Reached:
+def drive(work: Work, output: Output, course: Course, keep: Keeper) -> Reached:
     """Run the job to its end. If anything stops it, `course.result` is what `keep` makes of it."""
     whole, stage = work.whole, course.next_stage(work.whole)
     reached = stage.stored() if stage else None
@@ -61,7 +61,7 @@ def drive(work: Work, output: Output, course: Course, keep: Keeper | None = None
             if stage:
                 with contextlib.suppress(OSError):  # the first error is the one to report
                     stage.save(safe, output)
-            course.keep(keep(safe) if keep else None)
+            course.keep(keep(safe))
         raise
     return reached
 

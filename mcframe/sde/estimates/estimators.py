@@ -18,6 +18,7 @@ from mcframe.sde.functionals.base import PathFunctional, Step
 from mcframe.sde.functionals.integrals import Integral, TimeAverage
 from mcframe.sde.functionals.payoff import Payoff
 from mcframe.sde.learning.cross_entropy import learned_control
+from mcframe.sde.learning.storing import as_arrays, from_arrays
 from mcframe.sde.recordings import values_of
 from mcframe.sde.runs import Run
 
@@ -26,7 +27,7 @@ BATCHES = 4096
 VARIATE_PATHS = 2**13
 
 
-def controlled(run: Run, control: Any) -> Run:
+def controlled(run: Run, control: Any, course: Course) -> Run:
     if control is None:
         return run
     if callable(control):
@@ -35,7 +36,10 @@ def controlled(run: Run, control: Any) -> Run:
         raise TypeError(f'control must be a function u(t, x), "auto" or None, not {control!r}.')
     if len(run.grid.stops) > 2:
         raise ValueError('control="auto" aims at one time, t_end. Leave out save_at.')
-    return run.with_job(control=learned_control(run))
+    if course.checkpoint is None:
+        return run.with_job(control=learned_control(run))
+    stored, _ = course.checkpoint.remembered("control", lambda: as_arrays(learned_control(run)))
+    return run.with_job(control=from_arrays(stored))
 
 
 def tally_of(run: Run, by_time: bool, antithetic: bool, variates: Any) -> Tally:

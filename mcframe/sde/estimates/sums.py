@@ -33,7 +33,7 @@ def sums_of(samples: np.ndarray, first_block: int, lanes: int, with_tail: bool) 
     if not with_tail:
         return sums
     sizes = abs(rows).max(axis=1)
-    return sums | _tail(sizes[sizes > 0], np.count_nonzero(sizes))
+    return sums | _tail(sizes[sizes > 0], int(np.count_nonzero(sizes)))
 
 
 def joined(earlier: Arrays, later: Arrays) -> Arrays:
