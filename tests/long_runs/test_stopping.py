@@ -22,18 +22,22 @@ pytestmark = pytest.mark.filterwarnings("ignore::mcframe.McframeWarning")
 @pytest.fixture
 def ctrl_c(monkeypatch):
     """Within this context, Ctrl-C is pressed soon after the first leg that is worth keeping."""
-    secured = legs._Site.secured
 
     @contextlib.contextmanager
     def pressed():
         timer = threading.Timer(0.15, os.kill, (os.getpid(), signal.SIGINT))
-        calls = itertools.count()
-        with monkeypatch.context() as patch, pytest.warns(mc.McframeWarning, match="interrupted"):
+        secured = legs._Site.secured
+
+        def starting_the_timer(*args):
+            if timer.ident is None:
+                timer.start()
+            return secured(*args)
+
+        with monkeypatch.context() as patch:
             patch.setattr(course, "SECONDS_WORTH_KEEPING", 0)
-            patch.setattr(
-                legs._Site, "secured", lambda *a: (next(calls) or timer.start(), secured(*a))[1]
-            )
-            yield
+            patch.setattr(legs._Site, "secured", starting_the_timer)
+            with pytest.warns(mc.McframeWarning, match="interrupted"):
+                yield
 
     return pressed
 
