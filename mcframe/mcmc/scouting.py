@@ -11,7 +11,11 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 
-from mcframe.core.running import Course
+from mcframe.core.chunks import Runner
+from mcframe.core.compiler import Program
+from mcframe.core.random import stream_key
+from mcframe.core.state import State
+from mcframe.mcmc import loop
 from mcframe.mcmc.kernels.nuts import NUTS
 from mcframe.mcmc.running import Run
 from mcframe.mcmc.starting import Evaluator, Points
@@ -73,11 +77,17 @@ def _outing(
     """What each scout found, and the gradients that all spent. The seed is not the chains'."""
     scout = attrs.evolve(kernel, max_depth=min(kernel.max_depth, DEPTH))
     run = Run.starting_at(starts, evaluate.density, scout, seed)
-    _, stats, run = run.sample(warmup, DRAWS, Course(threads))
-    states, heights = run.states, stats["lp"].sum(axis=1) / DRAWS
+    # Straight to the loop: what lets a run be stopped and saved would cost as much as the scouts.
+    states, out, length = run.states, run.draw.repeat(DRAWS).repeat(len(starts.x)), warmup + DRAWS
+    schedule = State(
+        warmup=warmup, thin=1, length=length, first_step=0, first_chain=0, first_draw=0
+    )
+    parts = states, out, schedule, stream_key(seed), scout, run.density
+    Runner(Program(loop.advance, *parts, counters=3), threads).run(range(len(starts.x)), length)
+    heights = out.stats.lp.sum(axis=1) / DRAWS
     masses = heights + np.log(states.kernel.metric.scales).sum(axis=1)
     ends = Points(states.x, states.log_density, states.gradient)
-    reports = _Reports(ends, heights, masses, stats["at_edge"].sum(axis=1) / DRAWS)
+    reports = _Reports(ends, heights, masses, out.stats.at_edge.sum(axis=1) / DRAWS)
     return reports, int(states.kernel.gradients.sum())
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from mcframe.core.arguments import finite_array
 from mcframe.core.compiler import Program, call_user
+from mcframe.core.components import fields_of
 from mcframe.core.state import State
 from mcframe.mcmc.density import Density
 from mcframe.targets.model import Model, check_data
@@ -19,6 +20,7 @@ from mcframe.targets.naming import described
 from mcframe.targets.target import Target
 
 BATCH = 64
+FEW_DATA = 2000  # numbers
 TRIES_AT_INIT, TRIES_AT_GUESS = 1000, 20  # for a noisy estimate that isn't zero
 # Boxes to draw from until the density is positive: about 0, then positive, then of other sizes.
 _BOXES = [(-2.0, 2.0)] * 5 + [(0.0, 2.0), (0.0, 1.0), (-1.0, 0.0)] * 5
@@ -94,11 +96,14 @@ def checked_start(
     if density.noisy:
         estimate = Estimator(density, seed, TRIES_AT_INIT if given else TRIES_AT_GUESS)
         return estimate, first_points(estimate, guesses, given)
-    evaluate = Evaluator(density, x, hasty=True)
+    # Optimising for a hundred evaluations takes longer than it saves, unless there are many data.
+    sizes = (getattr(field, "size", 0) for field in (x, *fields_of(density.target).values()))
+    hasty = sum(size for size in sizes if isinstance(size, int)) < FEW_DATA
+    evaluate = Evaluator(density, x, hasty)
     points = first_points(evaluate, guesses, given)
     checked = verified(density, points.x[0], points.log_density[0])
     if checked is not density:
-        evaluate = Evaluator(checked, x, hasty=True)
+        evaluate = Evaluator(checked, x, hasty)
         points = evaluate(points.x)
     return evaluate, points
 

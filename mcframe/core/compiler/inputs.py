@@ -245,12 +245,24 @@ class Inputs:
         if type(value) is dict:
             return {key: self.item(slot, key) for key in value}
         if isinstance(value, MethodType):
-            return Partial(self.attribute(slot, "__func__"), (self.attribute(slot, "__self__"),))
+            return Partial(self.attribute(slot, "__func__"), (self._receiver(slot),))
         if type(value) is functools.partial:
             return Partial(*(self.attribute(slot, name) for name in ("func", "args", "keywords")))
         if package_of(type(value)) == "numba" and hasattr(value, "py_func"):
             return self.attribute(slot, "py_func")
         return Held(value, slot)
+
+    def _receiver(self, slot: int) -> Any:
+        """A method's `self`. If that is where it was found, its fields are not read twice."""
+        parent, getter, _ = self.recipe.reads[slot - 1]
+        owner = self.values[parent]
+        if parent and self.recipe.reads[parent - 1][2] is type(owner):
+            is_own = self.read(
+                parent, ("owns", slot), lambda found: getter(found).__self__ is found
+            )
+            if is_own:
+                return Held(owner, parent)
+        return self.attribute(slot, "__self__")
 
     def _sequence(self, slot: int, length: Any) -> Any:
         value = self.values[slot]
