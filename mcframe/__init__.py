@@ -21,7 +21,7 @@ from mcframe.inference import (
 from mcframe.loading import load
 from mcframe.mcmc.checking import check_kernel
 from mcframe.mcmc.density import Density, Point
-from mcframe.mcmc.importance import importance_sample
+from mcframe.mcmc.importance import ImportanceSample, importance_sample
 from mcframe.mcmc.kernel import Kernel
 from mcframe.mcmc.kernels.barker import Barker
 from mcframe.mcmc.kernels.combinations import Cycle, Mixture
@@ -99,8 +99,8 @@ __all__ = [
     "Barker",
     "BrownianMotion",
     "CIR",
-    "Coefficients",
     "CheckpointError",
+    "Coefficients",
     "CompileError",
     "CrankNicolson",
     "Cycle",
@@ -119,6 +119,7 @@ __all__ = [
     "Heston",
     "Heun",
     "Hits",
+    "ImportanceSample",
     "Independence",
     "IntegerWalk",
     "Integral",

@@ -48,3 +48,8 @@ def test_an_example_runs_and_is_in_the_index(example, capsys):
 def test_links_lead_somewhere(page):
     for link in re.findall(r"\]\((?!http)([\w./-]+\.\w+)", page.read_text(encoding="utf-8")):
         assert (page.parent / link).exists(), link
+
+
+def test_the_api_reference_is_that_of_the_docstrings():
+    script = runpy.run_path(str(ROOT / "docs/make_api.py"))
+    assert script["text"]() == script["PAGE"].read_text("utf-8"), "Run python docs/make_api.py"

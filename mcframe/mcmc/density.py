@@ -119,6 +119,7 @@ class Density:
         return self.at(point.x) if point.gradient is None else point
 
     def at(self, x: np.ndarray) -> Point:
+        """The Point at x. This is how a kernel evaluates the target."""
         whole = self.whole(x)
         gradient: Any = None
         if not self.gradients:

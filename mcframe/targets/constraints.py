@@ -45,6 +45,8 @@ class Constraint(Component):
 
 
 class Real(Constraint):
+    """Any finite number, or an array of them. `dims` names its axes for ArviZ."""
+
     requirement = "finite"
 
     def constrain(self, free: Any) -> tuple[Any, float]:
@@ -55,6 +57,8 @@ class Real(Constraint):
 
 
 class Positive(Constraint):
+    """Above 0. Chains move its logarithm."""
+
     requirement = "positive"
 
     def constrain(self, free: Any) -> tuple[Any, float]:
