@@ -12,7 +12,7 @@ from harness import ROWS, Row, steps_row
 
 import mcframe as mc
 
-STEPS, SLOW_STEPS, SECONDS = 5000, 25, 0.005
+STEPS, SLOW_STEPS, SECONDS = 5000, 40, 0.005
 
 
 class Quick(mc.Target):
@@ -61,13 +61,13 @@ def cluster(workers):
 
 
 steps_row(
-    "E1",
+    "W1",
     f"One ensemble of {WALKERS} walkers on a cheap normal in {DIM} dimensions, on one core",
     WALKERS * STEPS,
     {"mcframe": lambda: ours(Quick(), STEPS - 500, 500), "emcee, vectorised": vectorised_emcee},
 )
 
-ROWS["E2"] = Row(
+ROWS["W2"] = Row(
     f"One ensemble of {WALKERS} walkers on the same normal as a black box, {STEPS:,} steps",
     "least bulk ESS per 1,000 evaluations",
     ess_per_thousand,
@@ -81,7 +81,7 @@ ROWS["E2"] = Row(
     },
 )
 
-for name, kind, pool in (("E3", "processes", ProcessPoolExecutor), ("E3dask", "Dask", cluster)):
+for name, kind, pool in (("W3", "processes", ProcessPoolExecutor), ("W3dask", "Dask", cluster)):
     ROWS[name] = Row(
         f"One default ensemble on a likelihood of 5 ms in {DIM} dimensions, on {kind}",
         "draws/s",
