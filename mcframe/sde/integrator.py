@@ -22,8 +22,8 @@ class Integrator(Component):
       space-time Lévy area: normal with variance dt / 12, independent of `dw`, and such that the
       integral of W - W(t) over the step is dt (dw / 2 + dh).
 
-    A `step` with a loop in it can't run in vector lanes. Such a scheme may add `quick_step`, for a
-    state that is one number: it returns what `step` would, or NaN to leave the path to `step`.
+    Paths in vector lanes wait for each other's loops. A scheme that iterates may add `quick_step`,
+    for a state that is one number: it returns what `step` would, or NaN to leave the path to it.
     """
 
     __slots__ = ()

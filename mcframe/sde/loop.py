@@ -23,7 +23,7 @@ from mcframe.sde.starts import Starts
 
 LANES = 64
 FEWEST_TOGETHER = 6  # paths
-SHORT, LONGEST_TOGETHER, LONGEST_COPIED = 8, 128, 2048  # components, or Brownian motions
+SHORT, LONGEST_TOGETHER, LONGEST_COPIED = 8, 512, 2048  # components, or Brownian motions
 STEPS_BETWEEN_CHECKS = 16  # of whether a block's paths have all stopped; a power of two
 
 
@@ -69,7 +69,7 @@ def lanes_for(paths: int, x: Any, noise_shape: tuple[int, ...]) -> int:
     A short state needs several vectors under way, so as not to wait on each step in turn.
     """
     length = _length(x, noise_shape)
-    if paths < max(FEWEST_TOGETHER, length // 2) or length > LONGEST_TOGETHER:
+    if paths < min(max(FEWEST_TOGETHER, length // 2), LANES) or length > LONGEST_TOGETHER:
         return 1
     return LANES if length <= SHORT and paths > LANES // 2 else VECTOR
 

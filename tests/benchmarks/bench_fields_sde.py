@@ -92,6 +92,13 @@ def assets(n, paths, steps):
     return Case("Basket", loops.basket, np.full(n, 100.0), 0.004, paths, steps, fields)
 
 
+def alone(case):
+    """One long path. Prices have no steady state, so theirs has shorter steps instead."""
+    longer = case.paths // 10
+    dt = case.dt / longer if case.name in ("Sabr", "Basket") else case.dt
+    return case._replace(paths=1, steps=case.steps * longer, dt=dt)
+
+
 RESTING, MOLECULES = np.array([-65, 0.05, 0.6, 0.32]), np.array([20.0, 30, 40, 100, 50, 10])
 CASES = {
     "E1": Case("Washboard", loops.washboard, 0.0, 0.01, 100_000, 200),
@@ -104,10 +111,7 @@ CASES = {
     "E8": Case("Lorenz96", loops.lorenz96, 8 + np.sin(np.arange(40.0)), 0.002, 4000, 500),
     "E9": Case("AllenCahn", loops.allen_cahn, np.zeros(1000), 0.01, 100, 1000),
 }
-CASES |= {
-    f"{row}s": case._replace(paths=1, steps=case.paths * case.steps // 10)
-    for row, case in CASES.items()
-}
+CASES |= {f"{row}s": alone(case) for row, case in CASES.items()}
 
 for row, case in CASES.items():
     steps_row(

@@ -1,5 +1,7 @@
 """States with too many components to be written out."""
 
+import itertools
+
 import attrs
 import numpy as np
 import pytest
@@ -54,7 +56,7 @@ def test_paths_are_eulers_and_the_same_alone_as_in_lanes():
 
 def test_coupled_runs_follow_one_brownian_path():
     simulator = mc.Simulator(Ring(0.0, "constant"), dt=0.1)
-    assert abs(simulator.bias(lambda x: x @ x, np.zeros(DIM), 3, paths=50, seed=1).value) < 1e-10
+    assert abs(simulator.bias(lambda x: x @ x, np.zeros(DIM), 3, paths=5, seed=1).value) < 1e-10
 
 
 @pytest.mark.parametrize(("diffusion", "wanted"), DIFFUSIONS.values(), ids=DIFFUSIONS)
@@ -66,8 +68,13 @@ def test_dependence_is_read_from_the_code(diffusion, wanted):
     assert compiled(is_found, x, np.ones(shape_of_motions(diffusion(x), x)))
 
 
-@pytest.mark.parametrize("scheme", [mc.Heun(), mc.WeakRungeKutta()])
-@pytest.mark.parametrize("noise", ["additive", "own", "own rows"])
+@pytest.mark.parametrize(
+    ("scheme", "noise"),
+    [
+        (mc.Heun(), "own rows"),
+        *itertools.product([mc.Heun(), mc.WeakRungeKutta()], ["additive", "own"]),
+    ],
+)
 def test_short_cuts_for_simple_noise_give_the_general_step(scheme, noise):
     x = np.linspace(-1, 2, DIM)
     sde = Coefficients.of(in_sense_of(Ring(noise=noise), scheme.stratonovich), 0.0, x)

@@ -4,11 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
+from llvmlite import ir as llvm
+
+from mcframe.core.compiler import primitives
 from mcframe.core.compiler.ir import Buffer, Op
 from mcframe.core.compiler.lockstep.vectors import Vectors
 from mcframe.core.compiler.lowering import stored_type
-from mcframe.core.compiler.primitives import BIT, BYTE, WORD
+from mcframe.core.compiler.primitives import BIT, BYTE, POINTER, WORD
 from mcframe.core.compiler.scalars import Scalar
+
+ALIGNED = llvm.IntType(32)(1)  # to one byte
 
 
 class WideMemory(Vectors):
@@ -42,17 +47,19 @@ class WideMemory(Vectors):
             return not self.plan.is_varying(offset)
         return offset in self.plan.consecutive
 
-    def scattered(self, buffer: Buffer, offset: Any) -> list[tuple[Any, Any]]:
-        """A lane and its address, for each lane. The first that is running stands in for others."""
-        stand_in, offsets = self.spread(self.first_of(self.mask)), self.wide(offset)
-        lanes = self.code.select(self.mask, self.lane_numbers(), stand_in)
-        found = []
-        for i in map(WORD, range(self.plan.width)):
-            lane = self.code.extract_element(lanes, i)
-            found.append(
-                (lane, self.entry_at(buffer, self.code.extract_element(offsets, lane), lane))
-            )
-        return found
+    def scattered(self, buffer: Buffer, offset: Any) -> Any:
+        """A vector of addresses."""
+        offsets, start = self.wide(offset), self.code.ptrtoint(self.pointer(buffer), WORD)
+        if buffer in self.widths:
+            rows = self.code.mul(offsets, offsets.type(self.plan.width))
+            offsets = self.code.add(rows, self.lane_numbers())
+        offsets = self.code.mul(offsets, offsets.type(1 if buffer.dtype is bool else 8))
+        return self.code.inttoptr(self.code.add(self.spread(start), offsets), self.vector(POINTER))
+
+    def masked(self, name: str, buffer: Buffer, result: Any, *args: Any) -> Any:
+        lanes, kind = f"v{self.plan.width}", stored_type(buffer).intrinsic_name
+        name = f"llvm.masked.{name}.{lanes}{kind}.{lanes}p0"
+        return self.tagged(primitives.call(self.code, name, result, *args), buffer)
 
     def whole(self, buffer: Buffer, address: Any) -> Any:
         kind = self.vector(stored_type(buffer))
@@ -64,10 +71,8 @@ class WideMemory(Vectors):
         if self.is_contiguous(buffer, offset):
             lanes = self.whole(buffer, self.entry_at(buffer, self.held(offset), WORD(0)))
         else:
-            lanes = self.vector(stored_type(buffer))(None)
-            for i, (_, address) in enumerate(self.scattered(buffer, offset)):
-                entry = self.tagged(self.code.load(address, typ=stored_type(buffer)), buffer)
-                lanes = self.code.insert_element(lanes, entry, WORD(i))
+            zeros, places = self.vector(stored_type(buffer))(None), self.scattered(buffer, offset)
+            lanes = self.masked("gather", buffer, zeros.type, places, ALIGNED, self.mask, zeros)
         return self.code.trunc(lanes, self.vector(BIT)) if buffer.dtype is bool else lanes
 
     def op_store(self, op: Op, buffer: Buffer, offset: Any, operand: Any) -> None:
@@ -77,9 +82,8 @@ class WideMemory(Vectors):
         lanes = self.wide(operand)
         lanes = self.code.zext(lanes, self.vector(BYTE)) if buffer.dtype is bool else lanes
         if not self.is_contiguous(buffer, offset):
-            for lane, address in self.scattered(buffer, offset):
-                entry = self.code.extract_element(lanes, lane)
-                self.tagged(self.code.store(entry, address), buffer)
+            places = self.scattered(buffer, offset)
+            self.masked("scatter", buffer, llvm.VoidType(), lanes, places, ALIGNED, self.mask)
             return
         address = self.entry_at(buffer, self.held(offset), WORD(0))
         if op in self.plan.masked or buffer not in self.widths:
