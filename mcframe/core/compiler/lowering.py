@@ -131,7 +131,8 @@ class Lowering:
         """Run a loop as a function, which all loops of its form share."""
         free = outlining.free_values(loop)
         # A variable goes by a copy. If its own address were passed, it could never be a register.
-        copies = {v: Buffer(v.dtype, 1) for v in free if isinstance(v, Buffer) and v.capacity == 1}
+        variables = (value for value in free if isinstance(value, Buffer) and value.capacity == 1)
+        copies: dict[Any, Any] = {variable: Buffer(variable.dtype, 1) for variable in variables}
         for variable, copy in copies.items():
             self.copy_variable(variable, copy)
         args = [self.value(copies.get(value, value)) for value in free]
