@@ -36,8 +36,8 @@ def origin_of(matrix: Any) -> tuple[str, tuple[Any, ...]]:
     """The kind and the parts, if they still hold what they did; and else no kind."""
     origin = matrix.buffer.origin
     if origin and origin.moment == _moment((origin.made, *origin.parts)):
-        for turn in (lambda a: a, lambda a: getattr(a, "T", a)):
-            whole = turn(origin.made)
+        turned = tuple(getattr(part, "T", part) for part in origin.parts)
+        for whole, parts in (origin.made, origin.parts), (origin.made.T, turned):
             if (matrix.shape, matrix.strides, matrix.offset) == (whole.shape, whole.strides, 0):
-                return origin.kind, tuple(map(turn, origin.parts))
+                return origin.kind, parts
     return "", ()

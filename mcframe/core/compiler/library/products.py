@@ -77,7 +77,7 @@ def _multiply(matrix: Array, vector: Array, out: Array) -> None:
 
 
 def _laid_out(matrix: Array) -> Array:
-    """A tall table of data as a copy with contiguous columns, which is made before the run."""
+    """A tall or square table of data as a copy with contiguous columns, which is made before the run."""
     inputs = builder().inputs
     slot, data = inputs.data.get(matrix.buffer, (0, None))
     if data is None or data.ndim != 2 or is_short(data.shape[0]):
@@ -85,7 +85,7 @@ def _laid_out(matrix: Array) -> Array:
 
     def is_tall(values: list[Any]) -> bool:
         rows, columns = values[slot].shape
-        return columns < min(rows, LONG_ROW) and rows * columns <= LARGEST_TRANSPOSED
+        return columns <= min(rows, LONG_ROW) and rows * columns <= LARGEST_TRANSPOSED
 
     place = matrix.shape, matrix.strides, matrix.offset
     for turn in (lambda a: a, lambda a: a.T):
@@ -118,7 +118,7 @@ def _scaled_rows(matrix: Array) -> tuple[Any, Array] | None:
 
 def _by_factors(a: Array, b: Array) -> Array | None:
     """`a @ b` for a matrix a, by way of the factors that either was made from, if it was."""
-    beside = (lambda v: views.at_least(2, v).T) if b.ndim == 2 else (lambda v: v)
+    beside: Any = (lambda v: views.at_least(2, v).T) if b.ndim == 2 else (lambda v: v)
     if (diagonal := _diagonal_of(a)) is not None:
         return beside(diagonal) * b
     if b.ndim == 2 and (diagonal := _diagonal_of(b)) is not None:

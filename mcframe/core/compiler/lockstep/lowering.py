@@ -19,7 +19,8 @@ class LockstepLowering(WideMemory):
     """Lanes that jump wait at the label. Code that could do harm is skipped if none is running."""
 
     def __init__(self, function: llvm.Function, body: list[Statement]) -> None:
-        marks = {op.result: op.args[1] for op in ir.walk(body) if is_op(op, "side_by_side")}
+        ops = (step for step in ir.walk(body) if isinstance(step, Op))
+        marks = {op.result: op.args[1] for op in ops if op.name == "side_by_side"}
         loops = [s for s in ir.walk(body) if isinstance(s, Loop) and s.count in marks]
         everywhere = accesses(body)
         found = (Divergence(loop, marks[loop.count], everywhere) for loop in loops)
