@@ -77,7 +77,7 @@ def _multiply(matrix: Array, vector: Array, out: Array) -> None:
 
 
 def _laid_out(matrix: Array) -> Array:
-    """A tall or square table of data as a copy with contiguous columns, which is made before the run."""
+    """A tall or square table of data as a copy with contiguous columns, made before the run."""
     inputs = builder().inputs
     slot, data = inputs.data.get(matrix.buffer, (0, None))
     if data is None or data.ndim != 2 or is_short(data.shape[0]):
