@@ -125,10 +125,8 @@ def _weigh(
         own.rng.restart(key, block)
         for i in range(block * BLOCK, (block + 1) * BLOCK):
             row = out[i]
-            x = law.draw(own.rng, row.x)
+            x, log_proposal = law.draw_with_density(own.rng, row.x)
             log_density = target.at(x).log_density
             row.x = x
-            row.log_weight = (
-                log_density - law.log_density(x) if log_density > -math.inf else -math.inf
-            )
+            row.log_weight = log_density - log_proposal if log_density > -math.inf else -math.inf
     scratch[worker] = own

@@ -166,6 +166,13 @@ def test_undone_exponentials_keep_the_special_cases():
     assert_same(forms, x, t, y)
 
 
+def test_a_lattice_rolls_whole():
+    def rolls(a):
+        return np.array([np.roll(a, shift, axis) for shift in (-9, -2, 0, 1) for axis in (0, 1)])
+
+    assert_same(rolls, RNG.normal(size=(9, 10, 2)))
+
+
 def test_the_limits_of_exp_are_exact():
     x = np.array([np.nextafter(LOWEST, -np.inf), LOWEST, HIGHEST, np.nextafter(HIGHEST, np.inf)])
     values = compiled(np.exp, x)

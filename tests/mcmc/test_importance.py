@@ -150,9 +150,9 @@ def test_each_family_draws_from_scipys_law_with_scipys_density(law):
 PLANE = Level(np.full(2, -np.inf), np.full(2, np.inf), False)
 
 
-@pytest.mark.parametrize("df", [3, None])
-def test_multivariate_families(df):
-    mean, shape = np.array([1, -2]), np.array([[2, 1.2], [1.2, 1]])
+@pytest.mark.parametrize(("df", "link"), [(3, 1.2), (None, 1.2), (3, 0)])
+def test_multivariate_families(df, link):
+    mean, shape = np.array([1, -2]), np.array([[2, link], [link, 1]])
     law = stats.multivariate_t(mean, shape, df) if df else stats.multivariate_normal(mean, shape)
     sample = mc.importance_sample(PLANE, law, 20_000, seed=1)
     np.testing.assert_allclose(-sample.log_weights, law.logpdf(sample.draws))

@@ -212,6 +212,29 @@ def test_gibbs_on_squares_that_only_touch_is_flagged():
     assert_near(mc.estimate(trace.draws[:1]), 0.5, stderr_below=0.012)
 
 
+def test_gibbs_on_long_blocks_that_interleave():
+    class Ring(mc.Target):
+        """Ising's chain of spins, closed."""
+
+        dim, discrete = 20, True
+
+        def log_density(self, x):
+            return 0.5 * np.sum(x * np.roll(x, 1))
+
+    def heat_bath(sites):
+        def draw(x, rng):
+            field = (np.roll(x, 1) + np.roll(x, -1))[sites]
+            return np.where(rng.random(len(sites)) < 1 / (1 + np.exp(-field)), 1, -1)
+
+        return sites, draw
+
+    gibbs = mc.Gibbs([heat_bath(np.arange(0, 20, 2)), heat_bath(np.arange(-19, 0, 2))])
+    trace = mc.Sampler(Ring(), gibbs).run(5000, init=np.ones(20, int), seed=1)
+    found, t = trace.estimate(lambda x: np.mean(x * np.roll(x, 1))), math.tanh(0.5)
+    assert abs(found.value - (t + t**19) / (1 + t**20)) < 4 * found.stderr < 0.01
+    np.testing.assert_allclose(trace.stats["lp"], trace.values(Ring().log_density))
+
+
 def test_a_conditional_that_leaves_the_support_is_an_error():
     with pytest.raises(ValueError, match="exact conditional led to"):
         squares_sampler(1.0, conditionals_for=0.5).run(init=[0.7, 0.7], seed=1)

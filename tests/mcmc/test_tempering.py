@@ -82,8 +82,9 @@ def test_a_ladder_that_is_never_crossed_is_flagged():
         mc.Sampler(Distant(2), mc.SimulatedTempering(TUNED)).run(warmup=20, init=[0, 0], seed=1)
 
 
+# Whether a chain finds the wider mode is a toss-up, and decides which count of trips falls short.
 @pytest.mark.parametrize(
-    ("width", "message"), [(0.5, "half as wide as the others"), (2.0, "can't be trusted")]
+    ("width", "message"), [(0.5, "half as wide as the others"), (2.0, "trips to the hottest")]
 )
 def test_unequal_modes_in_ten_dimensions_are_flagged(width, message):
     sampler = mc.Sampler(Distant(10, width), mc.ParallelTempering(TUNED))

@@ -290,9 +290,11 @@ class Inputs:
                 return self.word(getter, Scalar(int, True))
             if isinstance(state, FixedState):
                 return self.observe(getter)
-            if writable and array.shape[axis] <= scalars.UNROLLED:
+            # A loop over the few columns of a user's table would stop its rows vectorising.
+            fixes = writable or (array.ndim > 1 and builder().handler)
+            if fixes and array.shape[axis] <= scalars.UNROLLED:
                 self._fixed_lengths.add(array.shape[axis])
-            elif writable:
+            elif fixes:
                 self.observe(lambda values: getter(values) <= scalars.UNROLLED)
             return self.length(getter)
 

@@ -12,6 +12,7 @@ import numpy as np
 from mcframe.core.arguments import instance_of
 from mcframe.core.components import Component
 from mcframe.core.hints import guessed, rarely
+from mcframe.core.staging import is_short
 from mcframe.core.state import State
 from mcframe.mcmc.density import Density, Point
 from mcframe.mcmc.kernel import Kernel
@@ -83,6 +84,11 @@ class MetropolisHastings(Kernel):
         state.accepted = accepted = -rng.standard_exponential() < self.rule.log_probability(
             log_ratio
         )
+        if target.beta is not None and is_short(len(point.x)):
+            # Another level's step comes next, and it needn't wait for this one or guess at it.
+            pairs: Any = zip(proposed, point, strict=True)
+            fields: Any = [a if a is None else np.where(accepted, a, b) for a, b in pairs]
+            return Point(*fields)
         return proposed if guessed(accepted) else point
 
     def adapt(self, point: Point, state: State, progress: float) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 from mcframe.core.compiler import as_numbers, call_user, name_of
 from mcframe.core.components import Component, cleaned
 from mcframe.mcmc.proposals.families import FAMILIES
+from mcframe.mcmc.proposals.gaussian import times
 
 
 class Distribution(Component):
@@ -25,6 +26,11 @@ class Distribution(Component):
 
     @abstractmethod
     def log_density(self, x: np.ndarray) -> float: ...
+
+    def draw_with_density(self, rng: Any, like: np.ndarray) -> tuple[np.ndarray, float]:
+        """A point and its log density, which the making of the point may give for less."""
+        x = self.draw(rng, like)
+        return x, self.log_density(x)
 
     @abstractmethod
     def example(self) -> np.ndarray:
@@ -64,7 +70,10 @@ class _Standard(Distribution):
 
 @attrs.frozen(eq=False)
 class _Elliptical(Distribution):
-    """The multivariate t, or with `df` None the normal. Its shape matrix is `factor` squared."""
+    """The multivariate t, or with `df` None the normal. Its shape matrix is `factor` squared.
+
+    A diagonal factor and its inverse are vectors.
+    """
 
     mean: np.ndarray
     factor: np.ndarray
@@ -73,14 +82,21 @@ class _Elliptical(Distribution):
     peak: float = attrs.field(repr=False)  # the log density at the mean
 
     def draw(self, rng: Any, like: np.ndarray) -> np.ndarray:
+        return self.draw_with_density(rng, like)[0]
+
+    def draw_with_density(self, rng: Any, like: np.ndarray) -> tuple[np.ndarray, float]:
         spread = 1.0 if self.df is None else math.sqrt(self.df / rng.chisquare(self.df))
-        return self.mean + spread * (self.factor @ rng.standard_normal(len(like)))
+        z = spread * rng.standard_normal(len(like))
+        return self.mean + times(self.factor, z), self._of_standard(z)
 
     def log_density(self, x: np.ndarray) -> float:
-        distance = np.sum((self.inverse @ (x - self.mean)) ** 2)
+        return self._of_standard(times(self.inverse, x - self.mean))
+
+    def _of_standard(self, z: np.ndarray) -> float:
+        distance = np.sum(z**2)
         if self.df is None:
             return self.peak - distance / 2
-        return self.peak - (self.df + len(x)) / 2 * math.log1p(distance / self.df)
+        return self.peak - (self.df + len(z)) / 2 * math.log1p(distance / self.df)
 
     def example(self) -> np.ndarray:
         return self.mean
@@ -189,6 +205,7 @@ def _of_a_vector(frozen: Any) -> Distribution:
     except np.linalg.LinAlgError:
         raise ValueError(f"This {name} is singular, so it can't cover a target.") from None
     peak = float(frozen.logpdf(mean))
-    return _Elliptical(
-        mean * 1.0, factor, df if df < math.inf else None, np.linalg.inv(factor), peak
-    )
+    if np.count_nonzero(factor) == len(factor):
+        factor = np.diag(factor).copy()
+    inverse = np.linalg.inv(factor) if factor.ndim == 2 else 1 / factor
+    return _Elliptical(mean * 1.0, factor, df if df < math.inf else None, inverse, peak)

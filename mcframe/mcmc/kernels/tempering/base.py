@@ -232,7 +232,7 @@ def _loaded(view: Density, replica: State) -> Point:
 def _try_swap(i: int, state: State, rng: Any) -> None:
     colder, hotter, gap = state.holders[i], state.holders[i + 1], state.gaps[i]
     rise = state.replicas[hotter].energy - state.replicas[colder].energy
-    accepted = math.log(rng.random()) < (state.betas[i] - state.betas[i + 1]) * rise
+    accepted = -rng.standard_exponential() < (state.betas[i] - state.betas[i + 1]) * rise
     state.holders[i] = hotter if accepted else colder
     state.holders[i + 1] = colder if accepted else hotter
     gap.tried += 1
