@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import attrs
 import numpy as np
 
@@ -18,3 +20,8 @@ class Barker(AcceptanceRule):
 
     def log_probability(self, log_ratio: float) -> float:
         return -np.logaddexp(0.0, -log_ratio)
+
+    def _accepts(self, log_ratio: float, rng: Any) -> bool:
+        if type(self) is not Barker:  # it may have another probability
+            return AcceptanceRule._accepts(self, log_ratio, rng)
+        return rng.logistic() < log_ratio  # the same law, and its log needn't wait for the ratio

@@ -30,6 +30,9 @@ class AcceptanceRule(Component):
     def log_probability(self, log_ratio: float) -> float:
         """log a(r), from log r."""
 
+    def _accepts(self, log_ratio: float, rng: Any) -> bool:
+        return -rng.standard_exponential() < self.log_probability(log_ratio)
+
 
 @attrs.frozen
 class Metropolis(AcceptanceRule):
@@ -81,9 +84,7 @@ class MetropolisHastings(Kernel):
             there = proposed if log_ratio > -math.inf else _fresh_estimate(target, proposed)
             here = _fresh_estimate(target, point)
             state.fresh_log_ratio = there.log_density - here.log_density + log_hastings
-        state.accepted = accepted = -rng.standard_exponential() < self.rule.log_probability(
-            log_ratio
-        )
+        state.accepted = accepted = self.rule._accepts(log_ratio, rng)
         if target.beta is not None and is_short(len(point.x)):
             # Another level's step comes next, and it needn't wait for this one or guess at it.
             pairs: Any = zip(proposed, point, strict=True)
