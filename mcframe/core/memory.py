@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import mmap
 from collections.abc import Iterator
 from typing import Any
@@ -36,8 +37,10 @@ def new_output(shape: tuple[int, ...], dtype: Any = float) -> np.ndarray:
 
 def slabs(array: np.ndarray, axis: int = 0) -> Iterator[tuple[slice, np.ndarray]]:
     """An array in slices along an axis, so that one on disk is never in memory all at once."""
-    length = array.shape[axis]
-    width = max(SLAB_BYTES * length // max(array.nbytes, 1), 1)
+    length, size = array.shape[axis], array.nbytes
+    if is_mapped(array):  # a few columns bring the pages of whole rows with them
+        size = max(size, math.prod(array.shape[: axis + 1]) * array.strides[axis])
+    width = max(SLAB_BYTES * length // max(size, 1), 1)
     for first in range(0, length, width):
         part = slice(first, min(first + width, length))
         yield part, array[(slice(None),) * axis + (part,)]

@@ -9,12 +9,21 @@ import math
 
 import numpy as np
 
+from mcframe.core.identity import differences
 from mcframe.core.running.checkpoints import Checkpoint
+from mcframe.mcmc.kernel import Kernel
 from mcframe.mcmc.running import Run
 from mcframe.mcmc.starting import Estimator, Evaluator
+from mcframe.mcmc.stored import default_with, kernel_facts
 from mcframe.targets.naming import described
 
 NEAR, FAR = [0.0, 1e-3, 1e-3, 1e-2], [0.1, 0.3, 1.0, 3.0] * 15  # spreads about the starts
+
+
+def other_default(chosen: Kernel, checkpoint: Checkpoint) -> Kernel | None:
+    """The kernel that the first call chose, if a mended method has changed the choice."""
+    first = checkpoint.contents.setdefault("kernel", facts := kernel_facts(chosen))
+    return default_with(first) if differences(first, facts) else None
 
 
 def require_same_target(run: Run, checkpoint: Checkpoint) -> None:

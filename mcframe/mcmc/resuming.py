@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
+
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mcframe.core.components import cleaned
-from mcframe.core.identity import differences
+from mcframe.core.identity import Facts, changed, differences
 from mcframe.mcmc import launching
 from mcframe.mcmc.density import Density
 from mcframe.mcmc.kernel import Kernel
@@ -34,7 +36,7 @@ def resumed(trace: Trace, target: Target, given: Kernel | None) -> Trace:
     if target.dim != x.shape[1]:
         raise ValueError(f"{OTHER_TARGET}: dim was {x.shape[1]}, and is now {target.dim}.")
     target = launching.clean_target(target, x[0])
-    if found := differences(origin.target, target_facts(target)):
+    if found := _differences_from(origin.target, target, x[0]):
         raise ValueError(f"{OTHER_TARGET}: {found}.")
     kernel = run.kernel if given is None else cleaned(launching.fitted(given, target))
     if isinstance(kernel, StoredKernel):
@@ -46,6 +48,16 @@ def resumed(trace: Trace, target: Target, given: Kernel | None) -> Trace:
     if isinstance(run, StoredRun):
         return attrs.evolve(trace, run=_revived(run, density, kernel))
     return attrs.evolve(trace, run=attrs.evolve(run, density=density, kernel=kernel))
+
+
+def _differences_from(then: Facts, target: Target, x: np.ndarray) -> str:
+    """What an evaluation changes, such as a counter or a cache, is no part of the target."""
+    if not differences(then, before := target_facts(target)):
+        return ""
+    unseen = x if target.discrete else x + 1e-9 * abs(x) * np.random.default_rng().random()
+    with contextlib.suppress(Exception):  # it may well be another target
+        log_densities(Density(target, Density.new_log(x)), unseen[None])
+    return differences(then, now := target_facts(target), changed(before, now))
 
 
 def _require_same_densities(density: Density, x: np.ndarray, then: np.ndarray) -> None:

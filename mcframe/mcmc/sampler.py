@@ -11,7 +11,7 @@ from mcframe.core import arguments
 from mcframe.core.memory import require_memory
 from mcframe.core.running import Course, joined
 from mcframe.mcmc import launching, stopping
-from mcframe.mcmc.fingerprint import require_same_target
+from mcframe.mcmc.fingerprint import other_default, require_same_target
 from mcframe.mcmc.kernel import Kernel, require_kernel
 from mcframe.mcmc.kernels.ensemble import Ensemble
 from mcframe.mcmc.kernels.ensemble.launching import launch_walkers
@@ -90,8 +90,8 @@ class Sampler:
         draws = arguments.whole_number("draws", draws)
         trace = resumed(trace, self.target, self.kernel)
         with Course(threads, executor, checkpoint, progress) as course:
-            ends = dict(done=trace.run.done, ends=trace.run.states.x)
-            course.seed_for(trace.seed, vars(self) | dict(call="extend", draws=draws, **ends))
+            call = dict(call="extend", draws=draws, done=trace.run.done, ends=trace.run.states.x)
+            course.seed_for(trace.seed, call | dict(kernel=self.kernel), target=self.target)
             _extend(trace, draws, course)
         return reviewed(course.result)
 
@@ -147,12 +147,15 @@ class Sampler:
             warmup = arguments.whole_number("warmup", warmup, least=0)
         require_memory(256 * chains * (dim + 2), f"{chains:,} chains", "Run fewer, for longer.")
         call |= dict(dim=dim, draws=draws, chains=chains, warmup=warmup, init=init, thin=thin)
-        seed = course.seed_for(seed, vars(self) | call)
+        seed = course.seed_for(seed, call | dict(kernel=self.kernel), target=self.target)
         if isinstance(self.kernel, Ensemble):
             run = launch_walkers(self.target, self.kernel, init, chains, thin, seed, course.workers)
         else:
-            parts = self.target, self.kernel, init, chains, warmup, thin, seed, course.threads
-            run = launching.launch(*parts)
+            options = init, chains, warmup, thin, seed, course.threads
+            run = launching.launch(self.target, self.kernel, *options)
+            if self.kernel is None and course.checkpoint is not None:
+                first = other_default(run.kernel, course.checkpoint)
+                run = run if first is None else launching.launch(self.target, first, *options)
         if warmup is None:
             warmup = arguments.whole_number("warmup", run.kernel.default_warmup(dim), least=0)
         if course.checkpoint is not None:

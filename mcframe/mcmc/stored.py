@@ -84,11 +84,7 @@ class StoredRun:
     @property
     def kernel(self) -> Kernel:
         """One of the defaults, if that is what ran."""
-        built_in = [value for value in vars(defaults).values() if isinstance(value, Kernel)]
-        for kernel in [*built_in, Slice(), Ensemble()]:
-            if not differences(self.origin.kernel, kernel_facts(kernel)):
-                return kernel
-        return StoredKernel(self.origin.kernel_text)
+        return default_with(self.origin.kernel) or StoredKernel(self.origin.kernel_text)
 
 
 @attrs.frozen(eq=False)
@@ -121,6 +117,12 @@ def target_facts(target: Target) -> Facts:
 
 def kernel_facts(kernel: Kernel) -> Facts:
     return described({"kernel": kernel}, code=True)
+
+
+def default_with(facts: Facts) -> Kernel | None:
+    built_in = [value for value in vars(defaults).values() if isinstance(value, Kernel)]
+    kernels = *built_in, Slice(), Ensemble()
+    return next((k for k in kernels if not differences(facts, kernel_facts(k))), None)
 
 
 def log_densities(density: Density, x: np.ndarray) -> np.ndarray:

@@ -12,8 +12,9 @@ import numpy as np
 
 from mcframe.analysis import Estimate, estimate_chains, inference_data, netcdf
 from mcframe.analysis.export import Contents
+from mcframe.analysis.piecewise import Piecewise
 from mcframe.analysis.summary import MOST_ROWS, summary
-from mcframe.core import arguments
+from mcframe.core import arguments, memory
 from mcframe.core.errors import McframeWarning, warn
 from mcframe.core.mapping import mapped
 from mcframe.core.tables import Table
@@ -81,7 +82,11 @@ class Trace:
         if isinstance(self.run, StoredRun):
             posterior: Any = self.run.contents.groups["posterior"]
             return {name: v for name, v in posterior.items() if name not in self._parameters}
-        return {} if self._model is None else export.derived_draws(self._model, self.draws)
+        if (model := self._model) is None:
+            return {}
+        if memory.is_mapped(self.draws) and self.draws.size:
+            return Piecewise(lambda rows, _: export.derived_draws(model, rows), self.draws).whole()
+        return export.derived_draws(model, self.draws)
 
     @property
     def kernel(self) -> Kernel:
@@ -201,6 +206,13 @@ class Trace:
         return self._values_at(f, self.draws)
 
     def _values_at(self, f: Callable[[Any], Any] | None, rows: np.ndarray) -> np.ndarray:
+        if not rows.size:
+            raise ValueError("The trace has no draws to estimate from. Extend it first.")
+        if f is None or not memory.is_mapped(rows):
+            return self._applied(f, rows)
+        return np.concatenate([self._applied(f, slab) for _, slab in memory.slabs(rows, 1)], 1)
+
+    def _applied(self, f: Callable[[Any], Any] | None, rows: np.ndarray) -> np.ndarray:
         if f is None or self._model is None:
             return values_of(f, rows)
         values = per_draw(self._model, f, rows, free=False)

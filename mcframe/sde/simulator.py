@@ -244,7 +244,7 @@ class Simulator:
             first = int(times[0] > stops[0])
             stops, kept = np.union1d(stops, times), range(first, first + len(times))
         settings = vars(self) | dict(x0=x0, t0=t0, t_end=t_end, save_at=save_at, paths=paths)
-        seed = course.seed_for(seed, settings | call, code=True)
+        seed = course.seed_for(seed, settings | call)
         starts, x, paths = starts_from(x0, paths, seed)
         grid = Grid.through(stops, self.dt)
         model = in_sense_of(self.sde, self.integrator.stratonovich)

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import attrs
@@ -12,11 +13,13 @@ import numpy as np
 import pytest
 from long_jobs import JOBS, WALK, WELL, bits, positive
 from problems import DoubleWell, Gaussian, Normal, assert_near, random_walk
-from stored.making import HERE, checkpointed
+from stored.making import HERE, MODEL, Hop, checkpointed
 
 import mcframe as mc
+from mcframe.analysis import piecewise
 from mcframe.core import memory
 from mcframe.core.running import Course, tables
+from mcframe.targets import quantities
 
 pytestmark = pytest.mark.filterwarnings("ignore::mcframe.ReliabilityWarning")
 
@@ -131,6 +134,65 @@ def test_another_estimate_is_refused_by_name(tmp_path, monkeypatch):
         estimate()
 
 
+def test_the_code_of_a_kernel_and_of_a_stopping_rule_is_compared(tmp_path, monkeypatch):
+    def until(f):
+        return mc.Sampler(MODEL, Hop()).run_until(f, 1.0, max_draws=9, checkpoint=tmp_path)
+
+    until(lambda p: p.mu)
+    with pytest.raises(mc.CheckpointError, match="f .* was code"):
+        until(lambda p: p.sd)
+    monkeypatch.setattr(Hop.transition, "__code__", (lambda *args: args[2]).__code__)
+    with pytest.raises(mc.CheckpointError, match=r"kernel\.transition .* was code"):
+        until(lambda p: p.mu)
+
+
+class Careful(mc.Target):
+    """It counts its calls, remembers its answers, and sets itself up on the first."""
+
+    dim = 1
+
+    def __init__(self, mean=0.0):
+        self.mean, self.calls, self.known, self.scale = mean, 0, {}, None
+
+    def log_density(self, x):
+        self.calls, self.scale = self.calls + 1, self.scale or 0.5
+        return self.known.setdefault(x[0], -self.scale * (x[0] - self.mean) ** 2)
+
+
+@pytest.mark.filterwarnings("ignore::mcframe.InterpreterWarning")
+def test_counters_and_caches_are_no_part_of_a_target(stop_after, tmp_path):
+    def run(target, draws=30, **options):
+        return mc.Sampler(target, WALK).run(draws, warmup=20, seed=1, **options)
+
+    used = Careful()
+    for target in (used, used, Careful()):
+        assert stop_after(1, functools.partial(run, target, checkpoint=tmp_path)) is None
+    with pytest.raises(mc.CheckpointError, match=r"run: target\.mean was 0, and is now 1\. It"):
+        run(Careful(1.0), checkpoint=tmp_path)
+    run(used, checkpoint=tmp_path).save(tmp_path / "trace.nc")
+    trace = mc.load(tmp_path / "trace.nc")
+    assert bits(mc.Sampler(Careful(), WALK).extend(trace, 5)) == bits(run(Careful(), 35))
+    with pytest.raises(ValueError, match=r"since: target\.mean was 0, and is now 1\.$"):
+        mc.Sampler(Careful(1.0), WALK).extend(trace, 5)
+    with pytest.raises(ValueError, match="is a folder.*repeat the call"):
+        mc.load(tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore::mcframe.InterpreterWarning")
+def test_a_mended_method_keeps_its_default_kernel(stop_after, tmp_path, monkeypatch):
+    def run(**options):
+        return mc.Sampler(Normal()).run(70, chains=1, warmup=100, seed=1, **options)
+
+    compilable = Normal.log_density
+    with monkeypatch.context() as patch:
+        patch.setattr(Normal, "log_density", lambda self, x: time.sleep(0) or compilable(self, x))
+        unbroken = run()
+        assert stop_after(3, lambda: run(checkpoint=tmp_path)) is None
+    trace = run(checkpoint=tmp_path)
+    assert trace.kernel == unbroken.kernel != mc.NUTS()
+    np.testing.assert_allclose(trace.draws, unbroken.draws, atol=1e-6)
+
+
 @pytest.mark.parametrize("file", ["state.npz", "0-0-x.npy"])
 @pytest.mark.parametrize("damage", ["empty", "halved", "flipped"])
 def test_damage_is_named_and_loses_nothing_more(file, damage, stop_after, tmp_path):
@@ -195,3 +257,24 @@ def test_large_output_stays_on_disk(checkpoint, short_legs, tmp_path, monkeypatc
     longer = sampler.extend(trace, 1000)
     assert all(map(memory.is_mapped, [trace.draws, longer.stats["lp"], paths.x]))
     assert (bits(longer), bits(paths)) == expected
+
+
+def test_functions_of_draws_on_disk_get_them_in_slabs(tmp_path, monkeypatch):
+    run = functools.partial(mc.Sampler(MODEL, Hop()).run, 500, seed=1)
+    expected, sizes, per_draw = run(), [], quantities.per_draw
+    derived = expected["twice"]
+
+    def watched(model, f, rows, **options):
+        sizes.append(rows.nbytes)
+        return per_draw(model, f, rows, **options)
+
+    for name in ("mcframe.mcmc.trace.per_draw", "mcframe.targets.export.per_draw"):
+        monkeypatch.setattr(name, watched)
+    monkeypatch.setattr(memory, "SLAB_BYTES", 2**13)
+    monkeypatch.setattr(piecewise, "PIECE_BYTES", 2**13)
+    monkeypatch.setattr(tables, "MOST_READ_BACK", 0)
+    trace = run(checkpoint=tmp_path)
+    assert np.array_equal(trace.values(lambda p: p.mu), expected["mu"])
+    assert np.array_equal(trace["twice"], derived)
+    assert max(sizes) <= 2**13
+    assert len(list(memory.slabs(trace["mu"], 1))) == len(list(memory.slabs(trace.draws, 1)))

@@ -66,6 +66,8 @@ def test_so_does_a_dask_cluster_that_loses_a_worker(short_legs, tmp_path, monkey
         assert bits(JOBS["one path"](executor=client)) == expected[2]
         assert victim not in client.run(os.getpid, on_error="ignore").values()
         assert not any(client.run(lambda: len(parcels._received), on_error="ignore").values())
+    with pytest.raises(ValueError, match="has been closed"):
+        JOBS["nuts"](executor=client)
 
 
 def test_data_goes_once_to_each_worker_and_only_sums_come_back(processes, short_legs):

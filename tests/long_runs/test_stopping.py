@@ -119,6 +119,8 @@ def test_a_trace_that_was_stopped_in_warm_up_carries_on():
     sampler = mc.Sampler(failing_from(2000, stubborn), WALK)
     with pytest.warns(mc.McframeWarning, match="interrupted.* 0 draws"):
         trace = sampler.run(warmup=1000, seed=1)
+    with pytest.raises(ValueError, match="no draws.*Extend"):
+        trace.estimate(np.square)
     assert bits(sampler.extend(trace, 20)) == bits(sampler.run(20, warmup=1000, seed=1))
 
 

@@ -38,6 +38,11 @@ class Saved(NamedTuple):
 def read(path: str | os.PathLike[str]) -> Saved:
     import h5py
 
+    if os.path.isdir(os.path.expanduser(path)):
+        raise ValueError(
+            f"{path} is a folder, not a file that save wrote. If it is a checkpoint, repeat the "
+            "call that made it."
+        )
     with open(os.path.expanduser(path), "rb") as raw, contextlib.ExitStack() as stack:
         with _as_damage(path):
             file = stack.enter_context(h5py.File(raw, "r"))

@@ -20,7 +20,7 @@ import numpy as np
 
 from mcframe.core import arguments
 from mcframe.core.errors import CheckpointError
-from mcframe.core.identity import described, differences
+from mcframe.core.identity import Facts, changed, described, differences
 from mcframe.core.running.work import Arrays, Output, Piece, Reached
 
 FORMAT, VERSION = "mcframe checkpoint", 1
@@ -45,15 +45,21 @@ class Checkpoint:
             self.close()
             raise
         self.stages, self.due = 0, 0.0
+        self.runs_python = False  # which may change the objects that the facts describe
 
     def close(self) -> None:
         self._lock.close()
 
-    def claim(self, seed: Any, settings: dict[str, Any], code: bool) -> int:
-        """The call's seed, which is the stored one if none is given."""
+    def claim(self, seed: Any, settings: dict[str, Any], mendable: dict[str, Any]) -> int:
+        """The call's seed, by default the stored one. The code of `mendable` is not compared."""
         seed = arguments.chosen_seed(self.contents.get("seed") if seed is None else seed)
-        facts = described({"seed": seed, **settings}, code=code)
-        if changes := differences(self.contents.setdefault("facts", facts), facts):
+
+        def describe() -> Facts:
+            return described(mendable) | described({"seed": seed, **settings}, code=True)
+
+        self._describe, self._facts = describe, describe()
+        stored = self.contents.setdefault("facts", self._facts)
+        if changes := differences(stored, self._facts, self.contents.setdefault("changing", [])):
             raise self.refusal(changes)
         self.contents["seed"] = seed
         return seed
@@ -80,12 +86,21 @@ class Checkpoint:
         self.arrays = others | {f"{group}/{name}": array for name, array in arrays.items()}
 
     def next_stage(self, whole: Piece) -> Stage:
+        if not self.stages:
+            self._note_changes()
         self.stages += 1
         return Stage(self, self.stages - 1, whole)
+
+    def _note_changes(self) -> None:
+        """What the call itself changes, such as a counter or a cache, is no part of the model."""
+        changing = self.contents["changing"]
+        changing += changed(self._facts, self._describe(), changing)
 
     def save(self) -> None:
         """At every moment the folder holds a whole state, under one of two names."""
         began = time.perf_counter()
+        if self.runs_python:
+            self._note_changes()
         text = json.dumps(self.contents | {"arrays": list(self.arrays)})
         members: Any = {f"{i}": array for i, array in enumerate(self.arrays.values())}
         with writing(self.path), open(self.path / UNFINISHED, "wb") as file:
@@ -115,7 +130,8 @@ class Stage:
         stage = stages[self.number]
         if stage["job"] != self.job:
             raise self.checkpoint.refusal(
-                f"its units and steps were {stage['job']}, and are now {self.job}"
+                f"stage {self.number + 1} had the units and steps {stage['job']}, and now has "
+                f"{self.job}, so some code or data that it rests on has changed"
             )
         groups = (self.checkpoint.under(f"{self.number}/{g}") for g in ("carry", "summary"))
         return Reached(range(*stage["units"]), stage["step"], *groups)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -39,7 +40,8 @@ class Cluster(Workers):
     def close(self) -> None:
         super().close()
         if self._delivered and self.executor.status == "running":
-            self.executor.unregister_worker_plugin(self._delivered)
+            with contextlib.suppress(Exception):  # a lost scheduler must not cost the result
+                self.executor.unregister_worker_plugin(self._delivered)
 
 
 class _Opaque:

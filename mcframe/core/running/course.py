@@ -72,11 +72,11 @@ class Course:
     def folder(self) -> Path | None:
         return self.checkpoint.path if self.checkpoint else None
 
-    def seed_for(self, seed: Any, settings: dict[str, Any], *, code: bool = False) -> int:
+    def seed_for(self, seed: Any, settings: dict[str, Any], **mendable: Any) -> int:
         """The seed of a call. A checkpoint that other settings made is refused."""
         if self.checkpoint is None:
             return arguments.chosen_seed(seed)
-        return self.checkpoint.claim(seed, settings, code)
+        return self.checkpoint.claim(seed, settings, mendable)
 
     def next_stage(self, whole: Piece) -> Stage | None:
         return self.checkpoint.next_stage(whole) if self.checkpoint else None

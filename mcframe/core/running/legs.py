@@ -43,6 +43,8 @@ def drive(work: Work, output: Output, course: Course, keep: Keeper) -> Reached:
 
     site, safe = _Site(work, output, course, reached), reached
     pace = _Pace(work, site, course)
+    if stage:
+        stage.checkpoint.runs_python = site.is_interpreted
     done = sum(piece.size for piece in reached.done(whole))
     try:
         with Progress(whole.size, course.progress, done) as progress:

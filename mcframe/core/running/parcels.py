@@ -6,24 +6,22 @@ import contextlib
 import io
 import pickle
 import sys
-import sysconfig
 import threading
 import traceback
 import uuid
 from collections.abc import Callable, Iterator
-from types import FunctionType, ModuleType
+from types import FunctionType
 from typing import Any
 
 import cloudpickle
 import numpy as np
 
-from mcframe.core.compiler.inputs import package_of
 from mcframe.core.components import Component
+from mcframe.core.identity import is_users_module
 from mcframe.core.running.work import Work
 
 PARCELS_KEPT = 4  # by a worker that is never told when a call has ended
 _SHARED = Work | Component | np.ndarray | FunctionType | type
-_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 
 _own: dict[str, list[Any]] = {}  # a worker in this process uses the objects themselves
 _received: dict[str, bytes | list[Any]] = {}
@@ -101,7 +99,8 @@ def _users_modules_by_value() -> Iterator[None]:
     """A worker may lack the user's own modules, or may have imported them before an edit."""
     names = cloudpickle.list_registry_pickle_by_value()
     with _lock:
-        modules = [m for n, m in list(sys.modules.items()) if n not in names and _is_users(n, m)]
+        own = {n: m for n, m in list(sys.modules.items()) if is_users_module(m)}
+        modules = [m for n, m in own.items() if n == m.__name__ and n not in names]
         for module in modules:
             cloudpickle.register_pickle_by_value(module)
         try:
@@ -109,14 +108,6 @@ def _users_modules_by_value() -> Iterator[None]:
         finally:
             for module in modules:
                 cloudpickle.unregister_pickle_by_value(module)
-
-
-def _is_users(name: str, module: Any) -> bool:
-    if type(module) is not ModuleType or module.__name__ != name:
-        return False
-    file = vars(module).get("__file__") or ""
-    installed = "-packages" in file or file.startswith(_STANDARD_LIBRARY)
-    return file.endswith(".py") and not installed and package_of(module) != "mcframe"
 
 
 def receive(key: str, contents: bytes, most: int | None = PARCELS_KEPT) -> None:

@@ -19,6 +19,8 @@ def workers_of(executor: Any) -> Workers:
     if distributed and isinstance(executor, distributed.Client):
         from mcframe.core.running.cluster import Cluster
 
+        if executor.status in ("closing", "closed"):
+            raise ValueError("executor is a Dask client that has been closed. Make a new Client.")
         return Cluster(executor)
     if not isinstance(executor, concurrent.futures.Executor):
         raise TypeError(
