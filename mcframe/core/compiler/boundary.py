@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mcframe.core.compiler import arrays, calls, ir, records, scalars
+from mcframe.core.compiler import arrays, calls, complexes, ir, records, scalars
 from mcframe.core.compiler.arrays import Array
 from mcframe.core.compiler.callback import HEADER
 from mcframe.core.compiler.elementary import bits, from_bits
@@ -191,6 +191,8 @@ def _encoded(value: Any, parts: list[Any]) -> Decoder:
     if isinstance(value, Held):
         slot, read_changes = value.slot, _encoded(value.changes, parts)
         return lambda values, reader: _changed(values[slot], read_changes(values, reader))
+    if complexes.is_complex(value):
+        value = Deferred(complexes.joined, (value.real, value.imag))
     if isinstance(value, Partial):
         value = Deferred(_partial, (value.function, value.args, tuple(value.kwargs.items())))
     if isinstance(value, tuple | dict):

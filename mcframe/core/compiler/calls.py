@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from mcframe.core.compiler import frame, ir, records, scalars
+from mcframe.core.compiler import complexes, frame, ir, records, scalars
 from mcframe.core.compiler.arrays import Array
 from mcframe.core.compiler.inputs import LIBRARIES, package_of
 from mcframe.core.compiler.ir import Location, Unsupported, builder
@@ -54,7 +54,7 @@ def type_of(value: Any) -> type:
         return type(value.value)
     if scalars.is_number(value):
         return scalars.dtype_of(value)
-    if isinstance(value, Items | Partial):
+    if isinstance(value, Items | Partial | complexes.Complex):
         raise Unsupported(f"asking for the type of {ir.kind_name(value)} is not compiled")
     types = {Array: np.ndarray, List: list, Dict: dict, Closure: FunctionType}
     return types.get(type(value), type(value))
@@ -88,6 +88,8 @@ def attribute(owner: Any, name: str) -> Any:
         return inputs.attribute(inputs.slot_of(owner), name, fixed=isinstance(owner, type))
     if isinstance(owner, Array) or scalars.is_number(owner):
         return _array_attribute(owner, name)
+    if complexes.is_complex(owner):
+        return complexes.attribute(owner, name)
     if isinstance(owner, List) and name in ("append", "extend"):
         ir.note_change()
         return getattr(owner, name)
@@ -177,6 +179,8 @@ def _member(receiver: Any, name: str, after: type | None = None) -> Any:
 
 
 def _array_attribute(owner: Any, name: str) -> Any:
+    if name in ("real", "imag"):
+        return call(getattr(np, name), owner)
     if name in ARRAY_METHODS:
         return functools.partial(ARRAY_METHODS[name], owner)
     if name == "dtype":
@@ -217,6 +221,8 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         if any(isinstance(a, Held) and isinstance(a.value, _GENERATORS) for a in function.args):
             raise ForeignRandomness(builder().location)
         return call(function.function, *function.args, *args, **function.kwargs | kwargs)
+    if implementation := complexes.implementation_for(function, *args, *kwargs.values()):
+        return implementation(*args, **kwargs)
     if implementation := implementation_of(function):
         result = implementation(*args, **kwargs)
         is_iterator = isinstance(result, Items) and any(function is f for f in _ITERATORS)

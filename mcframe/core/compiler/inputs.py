@@ -18,6 +18,7 @@ import attrs
 import numpy as np
 
 from mcframe.core.compiler import arrays, ir, scalars
+from mcframe.core.compiler.complexes import Complex
 from mcframe.core.compiler.ir import Buffer, builder
 from mcframe.core.compiler.scalars import Scalar
 from mcframe.core.compiler.values import BY_IDENTITY, Held, Items, List, Partial, is_constant
@@ -238,6 +239,8 @@ class Inputs:
             array = self._array(self.record(slot, _packed, checked=False))
             self.data[array.buffer] = slot, array
             return arrays.as_operand(array)
+        if type(value) in (complex, np.complex128, np.ndarray) and np.iscomplexobj(value):
+            return Complex(self.attribute(slot, "real"), self.attribute(slot, "imag"))
         if isinstance(value, State):
             return self._state(slot)
         if _is_sequence(type(value)):

@@ -8,6 +8,7 @@ from typing import Any
 
 from mcframe.core.compiler import arrays, ir, scalars
 from mcframe.core.compiler.arrays import Array
+from mcframe.core.compiler.complexes import Complex, is_complex
 from mcframe.core.compiler.ir import Buffer, Unsupported
 from mcframe.core.compiler.scalars import is_number
 from mcframe.core.compiler.values import Closure, Dict, Held, List, Maybe, Partial, is_constant
@@ -105,7 +106,7 @@ class ArraySlot(Slot):
 
 
 class PartsSlot(Slot):
-    """For tuples, lists and dicts of one form."""
+    """For complex values, and for tuples, lists and dicts of one form."""
 
     def __init__(self, values: Sequence[Any], changing: bool, escapes: bool) -> None:
         self.model = values[0]
@@ -230,6 +231,8 @@ def _form(value: Any) -> Any:
     """What two containers must share to be merged part by part; None for other values."""
     if isinstance(value, dict):
         return dict, *value
+    if is_complex(value):
+        return Complex
     if isinstance(value, tuple) or (isinstance(value, List) and value.buffer is None):
         return type(value), len(_parts(value))
     return None
@@ -238,12 +241,16 @@ def _form(value: Any) -> Any:
 def _parts(value: Any) -> Sequence[Any]:
     if isinstance(value, dict):
         return list(value.values())
+    if is_complex(value):
+        return value.real, value.imag
     return value.items if isinstance(value, List) else value
 
 
 def _assembled(model: Any, parts: list[Any]) -> Any:
     if isinstance(model, dict):
         return dict(zip(model, parts, strict=True))
+    if is_complex(model):
+        return Complex(*parts)
     return List.frozen(parts) if isinstance(model, List) else tuple.__new__(type(model), parts)
 
 

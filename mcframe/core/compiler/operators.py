@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from mcframe.core.compiler import arrays, ir, merge, scalars
+from mcframe.core.compiler import arrays, complexes, ir, merge, scalars
 from mcframe.core.compiler.arrays import Array, elementwise
+from mcframe.core.compiler.complexes import Complex, is_complex
 from mcframe.core.compiler.ir import Unsupported, kind_name
 from mcframe.core.compiler.scalars import Scalar, is_number
 from mcframe.core.compiler.table import implementation_of
@@ -37,6 +38,8 @@ _UNARY = {"-": scalars.negative, "+": lambda a: a * 1, "~": scalars.invert}
 
 
 def unary(symbol: str, a: Any) -> Any:
+    if is_complex(a) and symbol != "~":
+        return complexes.implementation_for(np.negative if symbol == "-" else np.positive, a)(a)
     if not _is_numeric(a):
         raise Unsupported(f"{symbol} on {kind_name(a)} is not compiled")
     return elementwise(_UNARY[symbol], a)
@@ -45,6 +48,8 @@ def unary(symbol: str, a: Any) -> Any:
 def binary(symbol: str, a: Any, b: Any) -> Any:
     if any(_has_own_operators(value) for value in (a, b)):
         raise _not_compiled(symbol, a, b)
+    if is_complex(a) or is_complex(b):
+        return complexes.binary(symbol, a, b)
     if symbol == "@":
         return implementation_of(np.matmul)(a, b)
     if is_number(a) and is_number(b):
@@ -95,15 +100,15 @@ def _on_numbers(symbol: str, a: Any, b: Any) -> Any:
 
 def in_place(symbol: str, a: Any, b: Any) -> Any:
     if isinstance(a, List):
-        if symbol != "+" or _is_numeric(b):
+        if symbol != "+" or _is_numeric(b) or is_complex(b):
             raise _not_compiled(f"{symbol}=", a, b)
         ir.note_change()
         a.extend(b)
         return a
     result = binary(symbol, a, b)
-    if not isinstance(a, Array):
+    if not (isinstance(a, Array) or (isinstance(a, Complex) and a.shape)):
         return result
-    if scalars.widest(a.dtype, arrays.common_dtype(result)) is not a.dtype:
+    if isinstance(a, Array) and scalars.widest(a.dtype, arrays.common_dtype(result)) is not a.dtype:
         raise Unsupported(f"{symbol}= would put floats into an array of integers")
     a[...] = result
     return a
@@ -196,7 +201,7 @@ def get_item(container: Any, key: Any) -> Any:
     if container is np.r_:
         pieces = key if isinstance(key, tuple) else (key,)
         return implementation_of(np.concatenate)([(p,) if is_number(p) else p for p in pieces])
-    if not isinstance(container, Array | State | tuple | str):
+    if not isinstance(container, Array | Complex | State | tuple | str):
         raise Unsupported(f"indexing {kind_name(container)} is not compiled")
     return container[key]
 
@@ -212,7 +217,7 @@ def _labelled(table: Held, key: Any) -> Any:
 
 
 def set_item(container: Any, key: Any, value: Any) -> None:
-    if not isinstance(container, Array | State | List | Dict):
+    if not isinstance(container, Array | Complex | State | List | Dict):
         raise Unsupported(f"it changes {kind_name(container)} that it did not make")
     if isinstance(container, List | Dict):
         ir.note_change()

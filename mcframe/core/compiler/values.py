@@ -12,6 +12,7 @@ import numpy as np
 
 from mcframe.core.compiler import arrays, ir, scalars
 from mcframe.core.compiler.arrays import Array
+from mcframe.core.compiler.complexes import Complex
 from mcframe.core.compiler.ir import Buffer, Unsupported, builder
 from mcframe.core.compiler.scalars import Scalar
 
@@ -122,7 +123,7 @@ def items_of(value: Any) -> Items:
         return value.iterated()
     if isinstance(value, Items):
         return value.use() if isinstance(value, OneShot) else value
-    if isinstance(value, Array) and value.ndim:
+    if isinstance(value, Array | Complex) and value.shape:
         return Items(value.shape[0], value.row)
     if isinstance(value, tuple | list | dict | str | frozenset):
         items = tuple(value)

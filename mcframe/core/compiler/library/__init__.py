@@ -4,6 +4,7 @@ from mcframe.core.compiler.library import (  # noqa: F401
     accumulating,
     arranging,
     builtin,
+    complex_functions,
     creation,
     curves,
     foreign,

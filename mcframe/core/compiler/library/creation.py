@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from mcframe.core.compiler import arrays, scalars
+from mcframe.core.compiler import arrays, calls, scalars
 from mcframe.core.compiler.arrays import Array
 from mcframe.core.compiler.ir import Unsupported
 from mcframe.core.compiler.library import views
@@ -41,7 +41,7 @@ def _array(values: Any, dtype: Any = None, *, ndmin: Any = 0) -> Any:
     )
 
 
-implements(method="astype")(_array)
+implements(method="astype")(lambda a, dtype: calls.call(np.array, a, dtype))
 
 
 @implements(np.asarray, np.asanyarray)
