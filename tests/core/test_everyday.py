@@ -45,9 +45,9 @@ def test_columns_are_data_and_are_never_stale():
     assert_same(residual, table.iloc[::-2], rates[::-1])
 
 
-def test_arithmetic_on_a_series_names_the_mend():
+def test_a_method_of_a_series_names_the_mend():
     with pytest.raises(CompileError, match=r"use its \.to_numpy\(\)"):
-        compiled(lambda y: np.sum(y - 1), pd.Series([1.0, np.nan]))
+        compiled(lambda y: (y - 1).std(), pd.Series([1.0, np.nan]))
 
 
 def test_a_wrong_signature_is_named():

@@ -334,19 +334,25 @@ def as_length(value: Any) -> Any:
     return builder().inputs.length(getter, value) if getter else scalars.cast(value, int)
 
 
-def positions_of(mask: Array) -> Array:
-    """Where a vector is true."""
-    if mask.ndim != 1:
-        raise Unsupported("a mask must have one axis")
-    found, count = empty((mask.shape[0] + 1,), int), scalars.Variable(0)
-    for i in loop(mask.shape[0]):
-        found.put((count.value,), i)
-        count.value += scalars.cast(mask.at(i), bool)
-    return attrs.evolve(found, shape=(count.value,))
+def positions_of(mask: Array) -> tuple[Array, ...]:
+    """Where an array is true: a vector of indices for each axis."""
+    if not mask.ndim:
+        raise Unsupported("a mask must have an axis")
+    found, count = [empty((mask.size + 1,), int) for _ in mask.shape], scalars.Variable(0)
+    for index in indices(mask.shape):
+        for places, i in zip(found, index, strict=True):
+            places.put((count.value,), i)
+        count.value += scalars.cast(mask.at(*index), bool)
+    shape = (count.value,)
+    return tuple(attrs.evolve(places, shape=shape) for places in found)
 
 
 def _select(array: Array, key: Any) -> tuple[Array, dict[int, Array]]:
     """The view that integers and slices pick, and the index arrays for its axes."""
+    if isinstance(key, Array) and key.dtype is bool and key.ndim > 1:
+        for lengths in zip(key.shape, array.shape, strict=False):
+            same_length(*lengths)
+        key = positions_of(key)
     keys = list(key) if isinstance(key, tuple) else [key]
     spare = array.ndim - sum(k is not None and k is not ... for k in keys)
     if spare < 0:
@@ -370,8 +376,10 @@ def _select(array: Array, key: Any) -> tuple[Array, dict[int, Array]]:
         elif k is not None:
             chosen = as_array(k)
             if chosen.dtype is bool:
-                mask, chosen = chosen, positions_of(chosen)
-                same_length(mask.shape[0], length)
+                if chosen.ndim != 1:
+                    raise Unsupported("a mask beside other indices must have one axis")
+                same_length(chosen.size, length)
+                (chosen,) = positions_of(chosen)
             gathers[len(shape)] = chosen
         shape.append(length)
         strides.append(stride)

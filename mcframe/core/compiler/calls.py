@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from mcframe.core.compiler import complexes, frame, ir, records, scalars
+from mcframe.core.compiler import complexes, frame, ir, records, scalars, series
 from mcframe.core.compiler.arrays import Array
 from mcframe.core.compiler.inputs import LIBRARIES, package_of
 from mcframe.core.compiler.ir import Location, Unsupported, builder
@@ -54,7 +54,7 @@ def type_of(value: Any) -> type:
         return type(value.value)
     if scalars.is_number(value):
         return scalars.dtype_of(value)
-    if isinstance(value, Items | Partial | complexes.Complex):
+    if isinstance(value, Items | Partial | complexes.Complex | series.Series):
         raise Unsupported(f"asking for the type of {ir.kind_name(value)} is not compiled")
     types = {Array: np.ndarray, List: list, Dict: dict, Closure: FunctionType}
     return types.get(type(value), type(value))
@@ -88,6 +88,8 @@ def attribute(owner: Any, name: str) -> Any:
         return inputs.attribute(inputs.slot_of(owner), name, fixed=isinstance(owner, type))
     if isinstance(owner, Array) or scalars.is_number(owner):
         return _array_attribute(owner, name)
+    if isinstance(owner, series.Series):
+        return series.attribute(owner, name)
     if complexes.is_complex(owner):
         return complexes.attribute(owner, name)
     if isinstance(owner, List) and name in ("append", "extend"):
@@ -112,10 +114,12 @@ def _held_attribute(owner: Held, name: str) -> Any:
         raise ForeignRandomness(builder().location)
     if name in owner.changes:
         return owner.changes[name]
-    if is_pandas(owner) and name in ("values", "to_numpy"):
-        if name == "values":
-            return builder().inputs.attribute(owner.slot, name)
+    if is_pandas(owner) and name in ("values", "shape", "size"):
+        return builder().inputs.attribute(owner.slot, name)
+    if is_pandas(owner) and name == "to_numpy":
         return functools.partial(_to_numpy, owner)
+    if is_pandas(owner) and name in ("sum", "mean"):
+        return series.attribute(owner, name)
     member = inspect.getattr_static(cls, name, None)
     if type(member) is property:
         return _member(owner, name)
@@ -221,6 +225,8 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         if any(isinstance(a, Held) and isinstance(a.value, _GENERATORS) for a in function.args):
             raise ForeignRandomness(builder().location)
         return call(function.function, *function.args, *args, **function.kwargs | kwargs)
+    if series.is_dispatched(function, *args, *kwargs.values()):
+        return series.dispatched(call, function, *args, **kwargs)
     if implementation := complexes.implementation_for(function, *args, *kwargs.values()):
         return implementation(*args, **kwargs)
     if implementation := implementation_of(function):

@@ -56,8 +56,9 @@ class Flow:
         self.cells = frozenset(code.co_cellvars) & frozenset().union(*late)
         self.instructions = _instructions(code)
         pairs = itertools.pairwise(self.instructions)
-        handlers = (second.line for first, second in pairs if first.name == "PUSH_EXC_INFO")
-        self.handler_line = next(handlers, None)  # of an `except`, a `finally` or a `with`
+        handlers = (second for first, second in pairs if first.name == "PUSH_EXC_INFO")
+        lines = (step.line for step in handlers if step.name != "WITH_EXCEPT_START")
+        self.handler_line = next(lines, None)  # of an `except` or a `finally`
         self.successors = [self._successors(i) for i in range(len(self.instructions))]
         self.reachable = self._reachable()
         self.loops = self._loops()

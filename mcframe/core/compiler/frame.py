@@ -16,7 +16,16 @@ from mcframe.core.compiler.control import RETURNED, Control, Cursor
 from mcframe.core.compiler.flow import Instruction, flow_of, runs_at_once
 from mcframe.core.compiler.ir import Location, Unsupported, builder
 from mcframe.core.compiler.merge import UNBOUND
-from mcframe.core.compiler.values import Closure, Dict, List, Maybe, generator, items_of
+from mcframe.core.compiler.table import direct
+from mcframe.core.compiler.values import (
+    IDLE_CONTEXT,
+    Closure,
+    Dict,
+    List,
+    Maybe,
+    generator,
+    items_of,
+)
 from mcframe.core.errors import PACKAGE_ROOT
 
 NULL = object()  # what the interpreter pushes beside a callable that has no `self`
@@ -75,7 +84,7 @@ class Frame(Control):
     def _check(self) -> None:
         self._locate(self.flow.handler_line or self.code.co_firstlineno)
         if self.flow.handler_line:
-            raise Unsupported("`try` and `with` are not compiled")
+            raise Unsupported("`try` is not compiled")
         if self.yielded is not None and self.code.co_name != "<genexpr>":
             raise Unsupported("a function that yields is not compiled")
         if self.code.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
@@ -354,6 +363,17 @@ class Frame(Control):
         del self.stack[:-1]
         return self.go_to(RETURNED)
 
+    # `with`
+
+    def BEFORE_WITH(self, step: Instruction) -> None:
+        self.LOAD_SPECIAL(step)
+        self.stack[-1] = None  # what entering returns
+
+    def LOAD_SPECIAL(self, step: Instruction) -> None:
+        if self.stack.pop() is not IDLE_CONTEXT:
+            raise Unsupported("`with` compiles only for np.errstate")
+        self.stack += [_do_nothing, NULL]
+
     # Jumps
 
     def JUMP(self, step: Instruction) -> bool:
@@ -394,6 +414,11 @@ class Frame(Control):
     def leave_loop(self, step: Instruction) -> None:
         self.stack = self.stack[:-1] if sys.version_info < (3, 12) else [*self.stack, None]
         self.go_to(step.target)
+
+
+@direct
+def _do_nothing(*_: Any) -> None:
+    pass
 
 
 def _is_users(file: str, caller: Location | None) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mcframe.core.compiler import arrays, complexes, ir, merge, scalars
+from mcframe.core.compiler import arrays, complexes, ir, merge, scalars, series
 from mcframe.core.compiler.arrays import Array, elementwise
 from mcframe.core.compiler.complexes import Complex, is_complex
 from mcframe.core.compiler.ir import Unsupported, kind_name
@@ -38,6 +38,8 @@ _UNARY = {"-": scalars.negative, "+": lambda a: a * 1, "~": scalars.invert}
 
 
 def unary(symbol: str, a: Any) -> Any:
+    if series.is_labelled(a):
+        return series.mapped(functools.partial(unary, symbol), a)
     if is_complex(a) and symbol != "~":
         return complexes.implementation_for(np.negative if symbol == "-" else np.positive, a)(a)
     if not _is_numeric(a):
@@ -46,6 +48,8 @@ def unary(symbol: str, a: Any) -> Any:
 
 
 def binary(symbol: str, a: Any, b: Any) -> Any:
+    if symbol != "@" and (series.is_labelled(a) or series.is_labelled(b)):
+        return series.mapped(functools.partial(binary, symbol), a, b)
     if any(_has_own_operators(value) for value in (a, b)):
         raise _not_compiled(symbol, a, b)
     if is_complex(a) or is_complex(b):
@@ -76,7 +80,7 @@ def _is_numeric(value: Any) -> bool:
 
 def _has_own_operators(value: Any) -> bool:
     if not isinstance(value, tuple):
-        return isinstance(value, Held)
+        return isinstance(value, Held | series.Series)
     return any(
         f"__{side}{name}__" in vars(cls)
         for cls in type(value).__mro__[:-2]
@@ -105,7 +109,12 @@ def in_place(symbol: str, a: Any, b: Any) -> Any:
         ir.note_change()
         a.extend(b)
         return a
+    if is_pandas(a):
+        raise Unsupported(f"it changes {kind_name(a)} that it did not make")
     result = binary(symbol, a, b)
+    if isinstance(a, series.Series):
+        in_place(symbol, a.values, arrays.as_operand(b))
+        return a
     if not (isinstance(a, Array) or (isinstance(a, Complex) and a.shape)):
         return result
     if isinstance(a, Array) and scalars.widest(a.dtype, arrays.common_dtype(result)) is not a.dtype:
@@ -198,6 +207,8 @@ def get_item(container: Any, key: Any) -> Any:
         return container[constant_key(key)]
     if is_pandas(container):
         return _labelled(container, key)
+    if container is np.c_ and isinstance(key, tuple):
+        return implementation_of(np.column_stack)(key)
     if container is np.r_:
         pieces = key if isinstance(key, tuple) else (key,)
         return implementation_of(np.concatenate)([(p,) if is_number(p) else p for p in pieces])

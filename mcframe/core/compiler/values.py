@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from enum import Enum
 from types import BuiltinFunctionType, CodeType, ModuleType
 from typing import Any
@@ -17,6 +18,7 @@ from mcframe.core.compiler.ir import Buffer, Unsupported, builder
 from mcframe.core.compiler.scalars import Scalar
 
 LONGEST_LIST = 64  # a longer run of numbers goes into a buffer
+IDLE_CONTEXT = nullcontext()  # the only thing that a `with` may enter
 BY_IDENTITY = (Enum, type, ModuleType, BuiltinFunctionType, np.ufunc, type(np.sum))
 _CONSTANTS = (int, float, str, np.dtype, *BY_IDENTITY)
 
@@ -32,6 +34,12 @@ class Held:
     value: Any
     slot: int
     changes: dict[str, Any] = attrs.Factory(dict)  # staged values that stand in for its fields
+
+    def as_array(self) -> Array:
+        values = builder().inputs.attribute(self.slot, "values") if is_pandas(self) else None
+        if not isinstance(values, Array):
+            raise Unsupported(f"a number or an array is needed, not {ir.kind_name(self)}")
+        return values
 
 
 @attrs.frozen(eq=False)

@@ -10,6 +10,7 @@ from mcframe.core.compiler.library import (  # noqa: F401
     foreign,
     iterating,
     linear_algebra,
+    pairs,
     pointwise,
     products,
     reductions,

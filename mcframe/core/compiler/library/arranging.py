@@ -201,7 +201,7 @@ def _take(a: Any, indices: Any, axis: Any = None) -> Any:
     return taken.copy() if isinstance(taken, Array) and scalars.is_number(places) else taken
 
 
-implements(np.flatnonzero)(lambda a: arrays.positions_of(ravel(a)))
+implements(np.flatnonzero)(lambda a: arrays.positions_of(ravel(a))[0])
 
 
 @implements(method="item")

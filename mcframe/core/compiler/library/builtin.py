@@ -13,7 +13,7 @@ from mcframe.core.compiler import arrays, calls, ir, operators, scalars
 from mcframe.core.compiler.library.reductions import folded
 from mcframe.core.compiler.scalars import Variable, select
 from mcframe.core.compiler.table import implements
-from mcframe.core.compiler.values import Dict, Held, Items, List, is_pandas, items_of
+from mcframe.core.compiler.values import IDLE_CONTEXT, Dict, Held, Items, List, is_pandas, items_of
 
 
 @implements(len)
@@ -149,6 +149,14 @@ def _hasattr(owner: Any, name: str, /) -> bool:
 @implements(getattr)
 def _getattr(owner: Any, name: str, /, *default: Any) -> Any:
     return default[0] if default and not _hasattr(owner, name) else calls.attribute(owner, name)
+
+
+@implements(np.errstate)
+def _errstate(**actions: Any) -> Any:
+    """Compiled code never warns of an overflow, so there is nothing to silence."""
+    if any(action not in ("ignore", "warn") for action in actions.values()):
+        raise ir.Unsupported("np.errstate compiles only with 'ignore' and 'warn'")
+    return IDLE_CONTEXT
 
 
 def _converted(dtype: type, value: Any) -> Any:

@@ -11,7 +11,7 @@ import numpy as np
 
 from mcframe.core.compiler import arrays, calls, scalars
 from mcframe.core.compiler.arrays import Array
-from mcframe.core.compiler.ir import Unsupported
+from mcframe.core.compiler.ir import Unsupported, builder
 from mcframe.core.compiler.library import views
 from mcframe.core.compiler.origins import noted
 from mcframe.core.compiler.scalars import cast, select
@@ -187,3 +187,9 @@ def _shape(a: Any) -> arrays.Shape:
 implements(np.ndim)(lambda a: len(_shape(a)))
 implements(np.size)(lambda a, axis=None: math.prod(_shape(a)) if axis is None else _shape(a)[axis])
 implements(np.isscalar)(lambda element: scalars.is_number(element) or isinstance(element, str))
+
+
+@implements(np.finfo)
+def _finfo(dtype: Any) -> Any:
+    inputs, limits = builder().inputs, np.finfo(dtype_from(dtype))
+    return inputs.read(inputs.slot_of(limits), "itself", lambda found: found)

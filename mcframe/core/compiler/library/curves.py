@@ -12,6 +12,7 @@ from mcframe.core.compiler.arrays import Array, as_array, elementwise
 from mcframe.core.compiler.elementary import bits
 from mcframe.core.compiler.library import views
 from mcframe.core.compiler.library.arranging import concatenate, diff
+from mcframe.core.compiler.library.by_name import implements_named
 from mcframe.core.compiler.library.reductions import folded, is_short, total
 from mcframe.core.compiler.scalars import Variable, cast, equal, not_equal, select
 from mcframe.core.compiler.table import implementation_of, implements
@@ -82,7 +83,13 @@ def _polyval(p: Any, x: Any) -> Any:
     return elementwise(lambda at: folded(lambda y, c: y * at + c, terms, 0), x)
 
 
+@implements_named("numpy.polynomial.polynomial.polyval")
+def _polyval_rising(x: Any, c: Any) -> Any:
+    return _polyval(views.flip(c), x)
+
+
 @implements(np.trapezoid)
+@implements_named("scipy.integrate.trapezoid")
 def _trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
     if x is not None and as_array(x).ndim != 1:
         raise ir.Unsupported("trapezoid compiles with a vector of points")

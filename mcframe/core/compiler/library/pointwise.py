@@ -137,7 +137,7 @@ def _where(condition: Any, /, *choices: Any) -> Any:
         raise TypeError("where takes both choices or neither")
     if choices:
         return elementwise(select, condition, *choices)
-    return (arrays.positions_of(arrays.as_array(condition)),)
+    return arrays.positions_of(arrays.as_array(condition))
 
 
 @implements(np.clip)

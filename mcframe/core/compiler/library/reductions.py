@@ -16,7 +16,7 @@ from mcframe.core.compiler.elementary import apply
 from mcframe.core.compiler.library import views
 from mcframe.core.compiler.library.by_name import implements_named
 from mcframe.core.compiler.library.creation import dtype_from
-from mcframe.core.compiler.scalars import Scalar, Variable, cast, select
+from mcframe.core.compiler.scalars import Scalar, Variable, cast, equal, select
 from mcframe.core.compiler.table import implements
 from mcframe.core.compiler.values import Items
 
@@ -128,6 +128,16 @@ def _mean(array: Array) -> Any:
     return scalars.divide(total(array, dtype=float), array.size)
 
 
+@implements(np.nansum)
+def _nansum(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    return total(elementwise(lambda x: select(equal(x, x), x, 0), a), axis, keepdims=keepdims)
+
+
+@reduction(np.nanmean)
+def _nanmean(array: Array) -> Any:
+    return scalars.divide(_nansum(array), _count_nonzero(elementwise(equal, array, array)))
+
+
 @implements(np.var)
 def _var(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> Any:
     def whole(array: Array) -> Any:
@@ -197,7 +207,7 @@ def _place_of_extreme(beats: Combine, array: Array) -> Any:
     best, place = Variable(_first(flat)), Variable(0)
     for i in scalars.loop(flat.shape[0]):
         x, old = flat.at(i), best.value
-        better = beats(x, old) | (scalars.not_equal(x, x) & scalars.equal(old, old))
+        better = beats(x, old) | (scalars.not_equal(x, x) & equal(old, old))
         best.value, place.value = select(better, x, old), select(better, i, place.value)
     return place.value
 

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
+from mcframe.core.compiler import ir
 from mcframe.core.compiler.elementary import apply
 from mcframe.core.compiler.elementary.arithmetic import define, maximum, minimum, polynomial
 from mcframe.core.compiler.elementary.statistical import bell, scaled_erfc
 from mcframe.core.compiler.library.pointwise import as_ufunc, binary, is_nan, unary
-from mcframe.core.compiler.scalars import not_equal, select
+from mcframe.core.compiler.scalars import dtype_of, equal, not_equal, proved, select
+from mcframe.core.compiler.table import implements
 
 
 @define
@@ -64,14 +68,50 @@ def _times_log(name: str) -> Callable[[Any, Any], Any]:
     return lambda x, y: select(not_equal(x, 0) | is_nan(y), x * apply(name, y), 0.0)
 
 
+def _beta(a: Any, b: Any) -> Any:
+    def is_negative(x: Any) -> Any:  # the gamma function there
+        return (x < 0) & (0.5 * x - apply("floor", 0.5 * x) > 0.5)
+
+    size = apply("exp", apply("betaln", a, b))
+    return select(is_negative(a) ^ is_negative(b) ^ is_negative(a + b), -size, size)
+
+
+def _comb(n: Any, k: Any) -> Any:
+    ways = apply("exp", -apply("betaln", n - k + 1, k + 1) - apply("log1p", n))
+    whole = equal(apply("rint", n), n) & equal(apply("rint", k), k)
+    return select((k < 0) | (k > n), 0.0, select(whole, apply("rint", ways), ways))
+
+
+def _factorial(n: Any) -> Any:
+    return select(n < 0, 0.0, apply("tgamma", n + 1))
+
+
+def _counted(function: Callable[..., Any], most: int, *counts: Any) -> Any:
+    """One of Python's exact counts as a float, where that is sure to be in range."""
+    if float in map(dtype_of, counts):
+        raise TypeError("an integer is needed")
+    if not proved(operator.le, counts[0], most):
+        raise ir.Unsupported(f"this compiles for data up to {most}; use math.lgamma")
+    for count in counts:
+        ir.guard(count >= 0, ValueError, "a count is negative")
+    return function(*counts)
+
+
+implements(math.factorial)(functools.partial(_counted, _factorial, 170))
+implements(math.comb)(functools.partial(_counted, _comb, 1000))
+
 _OF_ONE = {
     **{name: unary(name) for name in ("expit", "logit", "softplus", "ndtr", "log_ndtr")},
     **{name: unary(name) for name in ("erf", "erfc", "expm1", "log1p", "exp2", "cbrt")},
     "gamma": unary("tgamma"),
     "gammaln": unary("lgamma"),
+    "loggamma": lambda x: select(x < 0, math.nan, apply("lgamma", x)),
+    "factorial": _factorial,
+    "exprel": lambda x: select(abs(x) < 1e-8, 1.0 + 0.5 * x, apply("expm1", x) / x),
     "log_expit": lambda x: -apply("softplus", -x),
 }
 _OF_TWO = {"betaln": binary("betaln"), "xlogy": _times_log("log"), "xlog1py": _times_log("log1p")}
+_OF_TWO |= {"beta": _beta, "comb": _comb}
 
 SCIPY_SPECIAL: dict[str, Callable[..., Any]] = {
     name: as_ufunc(function, inputs)
