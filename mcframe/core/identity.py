@@ -61,7 +61,8 @@ def changed(then: Facts, now: Facts, ignored: Collection[str] = ()) -> list[str]
             continue
         if " (as compiled by " in name and not (name in then and name in now):
             continue
-        if not any(f"{name}.".startswith(f"{whole}.") for whole in [*ignored, *names]):
+        bare = name.removesuffix(_BYTECODE)
+        if not any(f"{bare}.".startswith(f"{whole}.") for whole in [*ignored, *names]):
             names.append(name)
     return names
 

@@ -1,6 +1,6 @@
 """Tells whether a checkpoint is from this target, by what the target gives at some points.
 
-Its code is not compared, so a method that raised can be mended and the run carried on.
+Other code is no ground for refusal, so a method that raised can be mended.
 """
 
 from __future__ import annotations
@@ -9,21 +9,24 @@ import math
 
 import numpy as np
 
-from mcframe.core.identity import differences
+from mcframe.core import identity
+from mcframe.core.errors import warn
 from mcframe.core.running.checkpoints import Checkpoint
 from mcframe.mcmc.kernel import Kernel
 from mcframe.mcmc.running import Run
 from mcframe.mcmc.starting import Estimator, Evaluator
 from mcframe.mcmc.stored import default_with, kernel_facts
 from mcframe.targets.naming import described
+from mcframe.targets.target import Target
 
 NEAR, FAR = [0.0, 1e-3, 1e-3, 1e-2], [0.1, 0.3, 1.0, 3.0] * 15  # spreads about the starts
+NOT_DENSITY = [f"target.{method}" for method in ("derived", "simulate", "coords", "dims")]
 
 
 def other_default(chosen: Kernel, checkpoint: Checkpoint) -> Kernel | None:
     """The kernel that the first call chose, if a mended method has changed the choice."""
     first = checkpoint.contents.setdefault("kernel", facts := kernel_facts(chosen))
-    return default_with(first) if differences(first, facts) else None
+    return default_with(first) if identity.differences(first, facts) else None
 
 
 def require_same_target(run: Run, checkpoint: Checkpoint) -> None:
@@ -49,3 +52,15 @@ def require_same_target(run: Run, checkpoint: Checkpoint) -> None:
         if not math.isnan(then) and not math.isclose(now := at(x), then, abs_tol=1e-9):
             where = described(density.target, x)
             raise checkpoint.refusal(f"at {where}, the log density was {then}, and is now {now}")
+    _warn_of_edits(density.target, checkpoint)
+
+
+def _warn_of_edits(target: Target, checkpoint: Checkpoint) -> None:
+    now = identity.described({"target": target}, code=True)
+    then = checkpoint.contents.setdefault("target", now)
+    if edits := identity.differences(then, now, checkpoint.contents["changing"] + NOT_DENSITY):
+        warn(
+            f"The target was edited after the checkpoint {checkpoint.path} was begun: {edits}. "
+            "It gives the same at a few points, so the saved draws are kept. If the density "
+            "differs anywhere, as it does when a bound has moved, choose another path."
+        )

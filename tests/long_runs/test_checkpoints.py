@@ -112,6 +112,15 @@ def test_another_run_is_refused_by_name(change, named, stop_after, tmp_path, mon
     assert contents(tmp_path) == before
 
 
+def test_an_edit_that_no_probe_sees_is_told(tmp_path, monkeypatch):
+    monkeypatch.setitem(globals(), "WALL", 1e3)
+    walled(checkpoint=tmp_path)
+    monkeypatch.setattr(Walled, "derived", lambda self, p: {}, raising=False)
+    monkeypatch.setitem(globals(), "WALL", 2e3)
+    with pytest.warns(mc.ReliabilityWarning, match=r"begun: \S*WALL was 1000, and is now 2000\. "):
+        walled(checkpoint=tmp_path)
+
+
 def test_another_estimate_is_refused_by_name(tmp_path, monkeypatch):
     def estimate(f=positive, simulator=WELL, x0=-1.0):
         return simulator.estimate(f, x0, 1.0, paths=99, checkpoint=tmp_path)
@@ -188,7 +197,8 @@ def test_a_mended_method_keeps_its_default_kernel(stop_after, tmp_path, monkeypa
         patch.setattr(Normal, "log_density", lambda self, x: time.sleep(0) or compilable(self, x))
         unbroken = run()
         assert stop_after(3, lambda: run(checkpoint=tmp_path)) is None
-    trace = run(checkpoint=tmp_path)
+    with pytest.warns(mc.ReliabilityWarning, match=r"edited.*target\.log_density"):
+        trace = run(checkpoint=tmp_path)
     assert trace.kernel == unbroken.kernel != mc.NUTS()
     np.testing.assert_allclose(trace.draws, unbroken.draws, atol=1e-6)
 

@@ -215,7 +215,8 @@ def test_a_black_box_carries_on_from_a_checkpoint(tmp_path):
     partial = raised.value.partial
     np.testing.assert_array_equal(partial.draws, whole.draws[:, : partial.draws.shape[1]])
     CALLS.update(count=0, last=math.inf)
-    assert_same(run(Failing(), checkpoint=tmp_path, **options), whole)
+    with pytest.warns(mc.ReliabilityWarning, match="edited.*CALLS.last"):
+        assert_same(run(Failing(), checkpoint=tmp_path, **options), whole)
     assert CALLS["count"] < 16 * 100
 
 
