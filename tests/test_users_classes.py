@@ -331,3 +331,20 @@ def test_time_and_state_in_the_wrong_order_are_refused():
 
     with pytest.raises(TypeError, match=r"drift\(self, t, x\)"):
         mc.Simulator(Swapped(), dt=0.1).run(1, 1)
+
+
+def test_a_list_that_a_method_appends_to_stays_a_list():
+    class Logging(mc.Target):
+        dim = 1
+
+        def __init__(self):
+            self.seen = [0.0]
+
+        def log_density(self, x):
+            self.seen.append(x[0])
+            return -0.5 * x[0] ** 2
+
+    target = Logging()
+    with pytest.warns(mc.InterpreterWarning):
+        trace = mc.Sampler(target, random_walk()).run(50, warmup=0, seed=1)
+    assert set(trace.draws.ravel()) <= set(target.seen)

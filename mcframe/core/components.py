@@ -20,6 +20,7 @@ from mcframe.core.errors import warn
 
 T = TypeVar("T")
 Path = tuple[Any, ...]  # of field names and positions
+_OF_INDICES = "IndexError", "TypeError"
 _PANDAS_ONLY = {"values", "to_numpy", "iloc", "loc", "index", "columns"}
 
 
@@ -72,12 +73,17 @@ def cleaned(component: T, trial: Callable[[T], Any] | None = None) -> T:
     if any(
         type(field) is list or hasattr(field, "iloc") for field in fields_of(component).values()
     ):
-        _warn_if_meaning_changed(component, _outcome(trial, component), before)
+        raw = _outcome(trial, component)
+        if _is_error(before, "AttributeError") and not isinstance(raw, str):
+            return component  # its methods need a real list, to append to for instance
+        _warn_if_meaning_changed(component, raw, before)
     if not (floats := integers):
         return plain
     if isinstance(after := _outcome(trial, with_floats(floats)), str):  # some of them are indices
         alone = {path: _outcome(trial, with_floats([path])) for path in integers}
-        floats = [p for p, got in alone.items() if not _is_about_indices(got) or _same(got, before)]
+        floats = [
+            p for p, got in alone.items() if not _is_error(got, *_OF_INDICES) or _same(got, before)
+        ]
         after = _outcome(trial, with_floats(floats))
     return plain if isinstance(after, str) or _same(before, after) else with_floats(floats)
 
@@ -110,8 +116,8 @@ def _warn_if_meaning_changed(component: Any, raw: Any, converted: Any) -> None:
         )
 
 
-def _is_about_indices(outcome: Any) -> bool:
-    return isinstance(outcome, str) and outcome.startswith(("IndexError", "TypeError"))
+def _is_error(outcome: Any, *names: str) -> bool:
+    return isinstance(outcome, str) and outcome.startswith(names)
 
 
 def fields_of(value: Any) -> dict[str, Any]:

@@ -11,6 +11,7 @@ import hashlib
 import inspect
 import itertools
 import numbers
+import platform
 import sys
 import sysconfig
 from collections.abc import Collection, Iterator, Mapping, Sequence, Set
@@ -28,7 +29,7 @@ from mcframe.core.state import State
 Facts = dict[str, str]
 MOST_SHOWN, MOST_LISTED, DEEPEST = 5, 100, 12
 # Bytecode can be compared only within one version of Python.
-_BYTECODE = f" (as compiled by Python {sys.version_info.major}.{sys.version_info.minor})"
+_BYTECODE = f" (as compiled by Python {platform.python_version()})"
 _ADDRESS, _STANDARD_LIBRARY = " at 0x", sysconfig.get_path("stdlib")
 _LITERALS = int | float | complex | str | bytes | tuple
 _PRINTABLE = numbers.Number | str | range | slice | datetime.date | datetime.timedelta | PurePath
@@ -73,6 +74,10 @@ def differences(then: Facts, now: Facts, ignored: Collection[str] = ()) -> str:
     told = [f"{n} was {then.get(n, 'absent')}, and is now {now.get(n, 'absent')}" for n in names]
     more = [f"and {len(told) - MOST_SHOWN} more"] * (len(told) > MOST_SHOWN)
     return "; ".join(told[:MOST_SHOWN] + more)
+
+
+def code_of(facts: Facts) -> Facts:
+    return {name: fact for name, fact in facts.items() if name.endswith(_BYTECODE)}
 
 
 def is_users_module(module: Any) -> bool:

@@ -1,6 +1,6 @@
 """Tells whether a checkpoint is from this target, by what the target gives at some points.
 
-Other code is no ground for refusal, so a method that raised can be mended.
+Other code is refused too, unless an exception stopped the run: then it may be the mend.
 """
 
 from __future__ import annotations
@@ -52,15 +52,19 @@ def require_same_target(run: Run, checkpoint: Checkpoint) -> None:
         if not math.isnan(then) and not math.isclose(now := at(x), then, abs_tol=1e-9):
             where = described(density.target, x)
             raise checkpoint.refusal(f"at {where}, the log density was {then}, and is now {now}")
-    _warn_of_edits(density.target, checkpoint)
+    _check_edits(density.target, checkpoint)
 
 
-def _warn_of_edits(target: Target, checkpoint: Checkpoint) -> None:
-    now = identity.described({"target": target}, code=True)
-    then = checkpoint.contents.setdefault("target", now)
-    if edits := identity.differences(then, now, checkpoint.contents["changing"] + NOT_DENSITY):
+def _check_edits(target: Target, checkpoint: Checkpoint) -> None:
+    contents, now = checkpoint.contents, identity.described({"target": target}, code=True)
+    then, ignored = contents.setdefault("target", now), contents["changing"] + NOT_DENSITY
+    code = identity.differences(identity.code_of(then), identity.code_of(now), ignored)
+    if code and not contents.pop("raised", False):
+        raise checkpoint.refusal(code)
+    if edits := identity.differences(then, now, ignored):
         warn(
             f"The target was edited after the checkpoint {checkpoint.path} was begun: {edits}. "
             "It gives the same at a few points, so the saved draws are kept. If the density "
             "differs anywhere, as it does when a bound has moved, choose another path."
         )
+    contents["target"] = now

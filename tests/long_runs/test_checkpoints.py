@@ -188,15 +188,24 @@ def test_counters_and_caches_are_no_part_of_a_target(stop_after, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::mcframe.InterpreterWarning")
-def test_a_mended_method_keeps_its_default_kernel(stop_after, tmp_path, monkeypatch):
+def test_only_after_an_exception_may_a_target_be_mended(stop_after, tmp_path, monkeypatch):
     def run(**options):
         return mc.Sampler(Normal()).run(70, chains=1, warmup=100, seed=1, **options)
+
+    def broken_disk(*_):
+        raise OSError("The disk is full")
 
     compilable = Normal.log_density
     with monkeypatch.context() as patch:
         patch.setattr(Normal, "log_density", lambda self, x: time.sleep(0) or compilable(self, x))
         unbroken = run()
-        assert stop_after(3, lambda: run(checkpoint=tmp_path)) is None
+        for folder in (tmp_path, tmp_path / "killed"):
+            assert stop_after(3, functools.partial(run, checkpoint=folder)) is None
+        patch.setattr(tables._Files, "added", broken_disk)
+        with pytest.raises(OSError, match="full"):
+            run(checkpoint=tmp_path)
+    with pytest.raises(mc.CheckpointError, match=r"target\.log_density .* was code"):
+        run(checkpoint=tmp_path / "killed")
     with pytest.warns(mc.ReliabilityWarning, match=r"edited.*target\.log_density"):
         trace = run(checkpoint=tmp_path)
     assert trace.kernel == unbroken.kernel != mc.NUTS()

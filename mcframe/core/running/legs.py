@@ -58,9 +58,10 @@ def drive(work: Work, output: Output, course: Course, keep: Keeper) -> Reached:
                     safe = reached if finished else site.secured(reached)
                     if stage and (stage.is_due or finished):
                         stage.save(safe, output)
-    except BaseException:
+    except BaseException as error:
         if any(piece.size for piece in safe.done(whole)):
             if stage:
+                stage.checkpoint.contents["raised"] = isinstance(error, Exception)
                 with contextlib.suppress(OSError):  # the first error is the one to report
                     stage.save(safe, output)
             course.keep(keep(safe))
