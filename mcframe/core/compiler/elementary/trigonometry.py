@@ -60,21 +60,34 @@ def _reduced_from_huge(x: Any) -> tuple[Any, Any, Any]:
     return k, r + (x - x), r_tail  # NaN for an infinite x
 
 
+def _rounded(x: Any) -> tuple[Any, Any]:
+    """k, and r without a tail, which the sine and the cosine can spare."""
+    k = nearest_whole(x, 1 / _HALF_PI[0])
+    return k, fma(k, -_HALF_PI[2], fma(k, -_HALF_PI[1], fma(k, -_HALF_PI[0], x)))
+
+
+def _rounded_from_huge(x: Any) -> tuple[Any, Any]:
+    k, r, r_tail = _reduced_from_huge(x)
+    return k, r + r_tail
+
+
+def _sin(k: Any, r: Any) -> Any:
+    quadrant, square = bits(k + ROUNDER), r * r
+    sin = fma(square * r, polynomial(square, _SIN), r)
+    cos = fma(square * square, polynomial(square, _COS), fma(square, -0.5, 1.0))
+    size = select(equal(quadrant & 1, 0), sin, cos)
+    return from_bits(bits(size) ^ ((quadrant & 2) << 62))
+
+
+def _cos(k: Any, r: Any) -> Any:
+    return _sin(k + 1.0, r)
+
+
 def _sin_and_cos(r: Any, r_tail: Any) -> tuple[Pair, Pair]:
     square = r * r
     cos, cos_tail = long_fma(r, -0.5 * r, 1.0)
     cos_tail = fma(square * square, polynomial(square, _COS), fma(-r, r_tail, cos_tail))
     return (r, fma(square * r, polynomial(square, _SIN), r_tail * cos)), (cos, cos_tail)
-
-
-def _sin(k: Any, r: Any, r_tail: Any) -> Any:
-    quadrant, (sin, cos) = bits(k + ROUNDER), _sin_and_cos(r, r_tail)
-    size = select(equal(quadrant & 1, 0), sin[0] + sin[1], cos[0] + cos[1])
-    return from_bits(bits(size) ^ ((quadrant & 2) << 62))
-
-
-def _cos(k: Any, r: Any, r_tail: Any) -> Any:
-    return _sin(k + 1.0, r, r_tail)
 
 
 def _tan(k: Any, r: Any, r_tail: Any) -> Any:
@@ -85,20 +98,22 @@ def _tan(k: Any, r: Any, r_tail: Any) -> Any:
     return head + tail
 
 
-def _define(name: str, of_reduced: Callable[..., Any], odd: bool) -> None:
+def _define(name: str, of_reduced: Callable[..., Any], odd: bool, tail: bool = False) -> None:
+    reduced, from_huge = (_reduced, _reduced_from_huge) if tail else (_rounded, _rounded_from_huge)
+
     def everywhere(x: Any) -> Any:
-        usual = of_reduced(*_reduced(x))
-        if odd:  # the sums of heads and tails lose the sign of -0
+        usual = of_reduced(*reduced(x))
+        if odd:  # the reduction loses the sign of -0
             usual = rarely(equal(x, 0), x, usual)
         return rarely(abs(x) > HUGE, apply(f"if_huge_{name}", x), usual)
 
     DEFINITIONS[name] = everywhere
-    DEFINITIONS[f"huge_{name}"] = lambda x: of_reduced(*_reduced_from_huge(x))
+    DEFINITIONS[f"huge_{name}"] = lambda x: of_reduced(*from_huge(x))
 
 
 _define("sin", _sin, odd=True)
 _define("cos", _cos, odd=False)
-_define("tan", _tan, odd=True)
+_define("tan", _tan, odd=True, tail=True)
 
 
 @define

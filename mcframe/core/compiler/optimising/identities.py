@@ -1,6 +1,7 @@
 """Undoes exponentials: a log link followed by a log density would take log(exp(x)) of each datum.
 
-A result changes by no more than if the exponent had been rounded another way.
+A result changes by no more than if the exponent had been rounded another way. The root in
+`abs(z) ** 2` is undone too.
 """
 
 from __future__ import annotations
@@ -58,7 +59,7 @@ class _Rewriter:
                 if found is not None:
                     self.names[step.result] = found
                     continue
-            elif step.name in ("exp", "mul", "div", "select"):
+            if isinstance(step, Op) and step.name in ("exp", "mul", "div", "select", "hypot"):
                 self.sources[step.result] = step
             result.append(step)
         return result
@@ -101,9 +102,14 @@ class _Rewriter:
             return size
         return signed_power(size, factors.other, y, abs(log) < math.inf)
 
+    def product(self, x: Any, y: Any) -> Any:
+        """The square of a modulus needs no root."""
+        root = self._source(x, "hypot") if x is y else None
+        return root and root.args[0] * root.args[0] + root.args[1] * root.args[1]
+
     def greater(self, x: Any, bound: Any) -> Any:
         exp = self._source(x, "exp")
         return exp.args[0] >= LOWEST if exp and bound == 0 else None
 
 
-_RULES = {"log": "log", "pow": "power", ">": "greater"}
+_RULES = {"log": "log", "pow": "power", ">": "greater", "mul": "product"}
