@@ -66,6 +66,7 @@ def test_counts_are_exact_or_refused():
         return np.array([math.comb(n, k) for k in range(n + 2)])
 
     assert compiled(row, 40, like=np.zeros(42)).tolist() == row(40).tolist()
+    assert compiled(lambda n: math.factorial(n), 22, like=0.0) == float(math.factorial(22))
     with pytest.raises(CompileError, match="lgamma"):
         compiled(lambda n: math.log(math.factorial(n)), 171)
 

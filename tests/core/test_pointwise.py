@@ -178,7 +178,7 @@ def test_arguments_are_never_ignored(function):
 
 
 def test_scipy_special():
-    of_two = ["betaln", "xlogy", "xlog1py"]
+    of_two = ["beta", "betaln", "comb", "xlogy", "xlog1py"]
     of_one = [getattr(scipy.special, name, None) for name in SCIPY_SPECIAL if name not in of_two]
     x = np.array([x for x in FLOATS if x != -math.inf] + [-29.0, -31.0, -600.0, 0.5 + 1e-12])
     assert_like_numpy([f for f in of_one if f], x)  # softplus is new in SciPy 1.15

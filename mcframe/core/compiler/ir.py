@@ -21,7 +21,7 @@ PLAIN_NAMES = {
     **dict.fromkeys(("Scalar", "int", "float", "bool"), "number"),
     **dict.fromkeys(("Partial", "Closure"), "function"),
     **{"Array": "array", "List": "list", "Dict": "dict", "Held": "object"},
-    **{"Items": "sequence", "OneShot": "iterator"},
+    **{"Items": "sequence", "OneShot": "iterator", "Complex": "complex value"},
 }
 next_serial = itertools.count().__next__  # tells which of two buffers is the older
 

@@ -1,4 +1,7 @@
-"""The functions of `scipy.special` that compile. They go by name, since it is slow to import."""
+"""The functions of `scipy.special` that compile, and the counting functions of `math`.
+
+SciPy's go by name, since it is slow to import.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +11,9 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from mcframe.core.compiler import ir
+import numpy as np
+
+from mcframe.core.compiler import calls, ir
 from mcframe.core.compiler.elementary import apply
 from mcframe.core.compiler.elementary.arithmetic import define, maximum, minimum, polynomial
 from mcframe.core.compiler.elementary.statistical import bell, scaled_erfc
@@ -79,11 +84,19 @@ def _beta(a: Any, b: Any) -> Any:
 def _comb(n: Any, k: Any) -> Any:
     ways = apply("exp", -apply("betaln", n - k + 1, k + 1) - apply("log1p", n))
     whole = equal(apply("rint", n), n) & equal(apply("rint", k), k)
-    return select((k < 0) | (k > n), 0.0, select(whole, apply("rint", ways), ways))
+    return select((k >= 0) & (k <= n), select(whole, apply("rint", ways), ways), 0.0)
+
+
+def _exprel(x: Any) -> Any:
+    ratio = apply("expm1", x) / select(x < math.inf, x, 1.0)
+    return select(abs(x) < 1e-8, 1.0 + 0.5 * x, ratio)
+
+
+_FACTORIALS = np.array([float(math.factorial(n)) for n in range(171)])  # all that are floats
 
 
 def _factorial(n: Any) -> Any:
-    return select(n < 0, 0.0, apply("tgamma", n + 1))
+    return calls.constant(_FACTORIALS)[n]
 
 
 def _counted(function: Callable[..., Any], most: int, *counts: Any) -> Any:
@@ -97,7 +110,7 @@ def _counted(function: Callable[..., Any], most: int, *counts: Any) -> Any:
     return function(*counts)
 
 
-implements(math.factorial)(functools.partial(_counted, _factorial, 170))
+implements(math.factorial)(functools.partial(_counted, _factorial, len(_FACTORIALS) - 1))
 implements(math.comb)(functools.partial(_counted, _comb, 1000))
 
 _OF_ONE = {
@@ -106,8 +119,8 @@ _OF_ONE = {
     "gamma": unary("tgamma"),
     "gammaln": unary("lgamma"),
     "loggamma": lambda x: select(x < 0, math.nan, apply("lgamma", x)),
-    "factorial": _factorial,
-    "exprel": lambda x: select(abs(x) < 1e-8, 1.0 + 0.5 * x, apply("expm1", x) / x),
+    "factorial": lambda n: select(n < 0, 0.0, apply("tgamma", n + 1)),
+    "exprel": _exprel,
     "log_expit": lambda x: -apply("softplus", -x),
 }
 _OF_TWO = {"betaln": binary("betaln"), "xlogy": _times_log("log"), "xlog1py": _times_log("log1p")}
