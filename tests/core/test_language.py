@@ -38,6 +38,25 @@ def runge_kutta(x):
 
 
 @same
+def list_of_arrays_within_a_branch(x):
+    if x[0] > 0:
+        parts = [2 * part for part in (x[:2], x[1:3])]
+        return parts[0] - parts[1]
+    return x[:2]
+
+
+@same
+def append_after_a_loop_that_may_return(x):
+    found = [x[0]]
+    if x[0] > 0:
+        for value in x[1:]:
+            if value < -0.9:
+                return value
+        found.append(x[1])
+    return sum(found)
+
+
+@same
 def writes_around_rebinding(x):
     y = x.copy()
     for i in range(20):

@@ -122,11 +122,12 @@ class Control(ABC):
         """Make the paths, which wait at one position, the present one."""
         program, first = builder(), paths[0]
         self.share = sum((path.share for path in paths), Fraction(0))
-        program.region = self.region if self.share == 1 else object()
         self.variables, self.stack = first.variables, first.stack
         program.stale = frozenset().union(*(path.stale for path in paths))
         just_left = program.body and program.body[-1] is first.edge
-        if len(paths) == 1 and just_left and first.edge.condition is True:
+        goes_on = len(paths) == 1 and just_left and first.edge.condition is True
+        program.region = self.region if self.share == 1 else program.region if goes_on else object()
+        if goes_on:
             program.body.pop()
             return
         names = self._live(paths)
@@ -249,6 +250,7 @@ class Control(ABC):
         program.stale = stale
         self.variables = entry | dict(zip(names, slot.read(), strict=True))
         self.share = share / max(len(exits) + bool(items), 1)
+        program.region = object() if exits else program.region
         self.waiting += [attrs.evolve(path, share=self.share) for path in exits]
         return None
 
