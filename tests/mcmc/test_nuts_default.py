@@ -146,3 +146,22 @@ def test_scouts_leave_a_chain_independent_of_the_others():
         assert np.array_equal(
             sampler.run(20, chains=chains, seed=1, threads=1).draws, many[:chains]
         )
+
+
+def test_the_warm_up_notices_narrow_places_before_they_diverge():
+    class LatentProcess(mc.Model):
+        y = np.array([40.0, 37, 29, 12, 4, 3, 9, 19, 77, 82, 33])
+        distances = 2.0 * (np.arange(11)[:, None] - np.arange(11))
+
+        def parameters(self):
+            return {"length": mc.Positive(), "height": mc.Positive(), "z": mc.Real(11)}
+
+        def log_prior(self, p):
+            return mc.logpdf.gamma(p.length, 25, 4) - p.height**2 / 8 - p.z @ p.z / 2
+
+        def log_likelihood(self, p):
+            correlation = np.exp(-0.5 * (self.distances / p.length) ** 2) + 1e-10 * np.eye(11)
+            return mc.logpdf.poisson_log(self.y, p.height * (np.linalg.cholesky(correlation) @ p.z))
+
+    assert np.all(mc.Sampler(LatentProcess()).run(1, seed=1).tuning.aim == 0.95)
+    assert np.all(mc.Sampler(TwoBasins(-40.0), mc.NUTS()).run(1, seed=1).tuning.aim == 0.8)

@@ -19,6 +19,8 @@ from mcframe.mcmc.proposals.gaussian import as_covariance
 SEARCHES = 3  # for a first step size; the scales are improved between them
 DEEPEST = 30
 AIMS = {0: 0.8, 1: 0.87, 4: 0.92, 6: 0.95}  # acceptance rates, after so many late divergences
+SMALL_STEP, POOR_ACCURACY = 0.47, 0.3  # together they make a stumble, at the first aim
+STUMBLES = 3  # late in the warm-up, that call for the highest aim
 TOLERATED_DIVERGENCE = 0.001  # the share of draws that passes without a warning
 SETTLED = 0.15  # of the warm-up; until then, chains may be far from the bulk
 HALVED_FROM = 0.04  # of the warm-up
@@ -57,7 +59,7 @@ class NUTS(Kernel):
         covariance: The inverse mass: a matrix, variances or one variance. By default it is learned.
         max_depth: A trajectory is doubled at most so many times.
         target_acceptance: What a learned step aims at. By default it is 0.8, and rises
-            towards 0.95 if trajectories diverge late in the warm-up. Raise it against divergences.
+            towards 0.95 if the warm-up meets narrow places. Raise it against divergences.
         diagonal: Learn no correlations.
     """
 
@@ -91,6 +93,7 @@ class NUTS(Kernel):
             report=trajectory.new_report(),
             aim=self.target_acceptance or AIMS[0],
             divergences=0,  # late in the warm-up
+            stumbles=0,  # likewise
             accuracy=0.0,
             full_depth=DEEPEST,
             is_fresh=False,  # whether `adapt` has yet to see the last trajectory
@@ -143,10 +146,8 @@ class NUTS(Kernel):
         report, averaging = state.report, state.averaging
         if state.is_fresh and self.step_size is None:
             is_late = progress > 0.5
-            if self.target_acceptance is None and is_late and report.diverging:
-                state.divergences += 1
-                for count, aim in AIMS.items():
-                    state.aim = aim if state.divergences >= count else state.aim
+            if self.target_acceptance is None and is_late:
+                self._raise_aim(state)
             # In an early fall from the tails, a loss of energy is no reason to slow down.
             acceptance = state.accuracy if is_late else report.acceptance_rate
             state.step = step_size.tuned(averaging, state.step, state.aim - acceptance)
@@ -155,6 +156,19 @@ class NUTS(Kernel):
             state.window.edges += int(report.at_edge and progress > SETTLED)
             windows.advance(state.window, moved, report.n_steps, progress)
         state.is_fresh = False
+
+    def _raise_aim(self, state: State) -> None:
+        """Divergences are rare in warm-up, since the step shrinks as a chain nears a stiff place.
+
+        Stumbles give such places away. Where the metric fits, a small step is never inaccurate.
+        """
+        state.divergences += int(state.report.diverging)
+        if self.covariance is None and state.accuracy < POOR_ACCURACY and not state.report.at_edge:
+            small = SMALL_STEP * math.sqrt((1 - state.aim) / (1 - AIMS[0]))
+            state.stumbles += int(math.exp(state.averaging.log_mean) < small)
+        for count, aim in AIMS.items():
+            is_due = state.divergences >= count or state.stumbles >= STUMBLES
+            state.aim = aim if is_due else state.aim
 
     def statistics(self, state: State) -> dict[str, Any]:
         report = state.report
