@@ -18,8 +18,12 @@ from mcframe.mcmc.kernel import Kernel, family
 from mcframe.mcmc.kernels.gibbs import by_index
 from mcframe.mcmc.kernels.nuts import NUTS
 from mcframe.mcmc.running import Run
+from mcframe.targets.data import snapshot
+from mcframe.targets.model import Model
 from mcframe.targets.noisy import NoisyTarget
 from mcframe.targets.target import Target
+
+RUNAWAY = 1e250
 
 
 def launch(
@@ -61,10 +65,23 @@ def launch(
         points = found.ends.rows(slice(chains)) if init is None else points
         if given is None and scouting.is_rough(evaluate, found):
             kernel = defaults.FOR_ROUGH
+        if found.edge_share and isinstance(target, Model):
+            _warn_of_runaways(target, found.ends.x)
         spent = found.gradients
     return attrs.evolve(
         Run.starting_at(points, density, kernel, seed, thin), scouts_gradients=spent
     )
+
+
+def _warn_of_runaways(model: Model, ends: np.ndarray) -> None:
+    """Overflow walls in a positive parameter that nothing else holds, so its chains would agree."""
+    layout = model.parameter_layout
+    for name, values in layout.by_name(np.array([layout.row(x) for x in ends])).items():
+        if (largest := np.abs(values).max()) > RUNAWAY:
+            warn(
+                f"{name} ran away to a size of {largest:.0e}, so the posterior looks improper: its "
+                f"density has no finite integral. Give {name} a proper prior."
+            )
 
 
 def _can_scout(kernel: NUTS, warmup: int | None) -> bool:
@@ -79,7 +96,8 @@ def clean_target(target: Target, x: np.ndarray) -> Target:
         methods = [candidate.log_density] + [candidate.gradient] * candidate.has_own_gradient
         return [method(x.copy()) for method in methods]
 
-    return cleaned(target, trial)
+    clean = cleaned(target, trial)
+    return snapshot(clean) if isinstance(clean, Model) else clean
 
 
 def fitted(kernel: Kernel, target: Target) -> Kernel:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -15,7 +16,8 @@ from mcframe.core.compiler import Program, call_user
 from mcframe.core.components import fields_of
 from mcframe.core.state import State
 from mcframe.mcmc.density import Density
-from mcframe.targets.model import Model, check_data
+from mcframe.targets import data
+from mcframe.targets.model import Model
 from mcframe.targets.naming import described
 from mcframe.targets.target import Target
 
@@ -25,6 +27,7 @@ TRIES_AT_INIT, TRIES_AT_GUESS = 1000, 20  # for a noisy estimate that isn't zero
 # Boxes to draw from until the density is positive: about 0, then positive, then of other sizes.
 _BOXES = [(-2.0, 2.0)] * 5 + [(0.0, 2.0), (0.0, 1.0), (-1.0, 0.0)] * 5
 _BOXES += [(low * 10.0**k, 10.0**k) for k in (1, -1, 2, -2, 3, -3, 4, 6, -6) for low in (-1, 0)] * 5
+_ABOUT_SHAPES = re.compile("broadcast|mismatch|not aligned|out of bounds|did not match")
 
 
 class Points(NamedTuple):
@@ -100,7 +103,14 @@ def checked_start(
     sizes = (getattr(field, "size", 0) for field in (x, *fields_of(density.target).values()))
     hasty = sum(size for size in sizes if isinstance(size, int)) < FEW_DATA
     evaluate = Evaluator(density, x, hasty)
-    points = first_points(evaluate, guesses, given)
+    try:
+        points = first_points(evaluate, guesses, given)
+    except (ValueError, IndexError) as error:
+        if isinstance(density.target, Model) and _ABOUT_SHAPES.search(str(error)):
+            error.add_note(f"{data.shapes_of(density.target)}.")  # NumPy knows no names
+        raise
+    if isinstance(density.target, Model):
+        data.check_shapes_and_masks(density.target, points.x[0])
     checked = verified(density, points.x[0], points.log_density[0])
     if checked is not density:
         evaluate = Evaluator(checked, x, hasty)
@@ -197,7 +207,7 @@ def first_points(
         )
     raise ValueError(
         f"No start was found in {len(_BOXES)} tries; at the last, {where}, {reason}. Pass an init "
-        "at which the density is positive, and check the target's fields for NaN."
+        "at which the density is positive, and check the target's fields for NaN and inf."
     )
 
 
@@ -205,7 +215,9 @@ def _why_lost(density: Density, x: np.ndarray) -> str:
     if density.noisy:
         return "every estimate was zero or NaN"
     if isinstance(density.target, Model):
-        check_data(density.target, x)
+        data.check_data(density.target, x)
+        if culprit := data.culprit(density.target, x):
+            return culprit
     try:
         with np.errstate(all="ignore"):
             value = call_user(density.target.log_density, x, like=0.0)

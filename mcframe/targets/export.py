@@ -8,7 +8,8 @@ import numpy as np
 
 from mcframe.analysis.piecewise import Arrays, Piecewise
 from mcframe.core import arguments
-from mcframe.core.components import cleaned, fields_of
+from mcframe.core.components import cleaned
+from mcframe.targets.data import arrays_of
 from mcframe.targets.model import Model, axis_labels, overrides
 from mcframe.targets.noisy import NoisyTarget
 from mcframe.targets.quantities import per_draw
@@ -123,7 +124,7 @@ def _observed(model: Model, simulated: list[str], shapes: list[tuple[int, ...]])
     """The fields that are simulated, or else `y`, or else the only one of the right shape."""
     if overrides(model, "observed_data"):
         return {name: np.asarray(value) for name, value in model.observed_data().items()}
-    fields = {k: v for k, v in fields_of(model).items() if isinstance(v, np.ndarray)}
+    fields = {path[-1]: array for path, array in arrays_of(model).items() if array.ndim}
     fitting = [name for name, field in fields.items() if field.shape in shapes]
     for names in (simulated, [USUAL_NAME], fitting if len(fitting) == 1 else []):
         if found := {name: fields[name] for name in names if name in fields}:

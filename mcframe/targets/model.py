@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mcframe.core.compiler import as_numbers, call_user, name_of
-from mcframe.core.components import defined_later, fields_of
+from mcframe.core.components import defined_later
 from mcframe.core.staging import interpreted_property
 from mcframe.targets.constraints import Constraint
 from mcframe.targets.layout import Layout
@@ -89,35 +89,23 @@ class Model(Target):
         p, log_prior = self.parameter_layout.constrain(np.asarray(x, float))
         log_likelihood = 0.0
         if log_prior > -math.inf:
-            log_prior += call_user(NanIfSingular(self.log_prior), p, like=0.0)
+            # What the prior writes into its `p` must not reach the likelihood.
+            own = self.parameter_layout.record(*[value.copy() for value in p])
+            log_prior += call_user(NanIfSingular(self.log_prior), own, like=0.0)
             if log_prior > -math.inf:
                 log_likelihood = call_user(NanIfSingular(self.total_log_likelihood), p, like=0.0)
         return log_prior, log_likelihood
 
     def total_log_likelihood(self, p: Any) -> float:
         terms = self.log_likelihood(p)
-        return np.sum(as_numbers(terms, name_of(self.log_likelihood)) if terms is None else terms)
+        is_amiss = terms is None or isinstance(terms, dict)
+        return np.sum(as_numbers(terms, name_of(self.log_likelihood)) if is_amiss else terms)
 
 
 def overrides(model: Model, method: str) -> bool:
     """Whether the user wrote an optional method, rather than none or a field of that name."""
     found = getattr(model, method)
     return callable(found) and getattr(found, "__func__", None) is not getattr(Model, method)
-
-
-def check_data(model: Model, x: np.ndarray) -> None:
-    """Raise if the density at `x` isn't finite and a field has a gap. A model may mask its gaps."""
-    with np.errstate(all="ignore"):
-        if math.isfinite(model.log_density(x)):
-            return
-    for name, field in fields_of(model).items():
-        if isinstance(field, float | np.ndarray) and np.asarray(field).dtype.kind == "f":
-            gaps = np.argwhere(np.isnan(field))
-            if len(gaps):
-                raise ValueError(
-                    f"{type(model).__name__}.{name}{gaps[0].tolist() or ''} is NaN, and the log "
-                    "density is not finite. Drop the missing data, or make them parameters."
-                )
 
 
 def axis_labels(model: Model) -> tuple[dict[str, list[str]], dict[str, np.ndarray]]:

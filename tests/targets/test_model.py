@@ -13,7 +13,8 @@ from targets.posteriors import EightSchools
 
 import mcframe as mc
 from mcframe.core.compiler import program
-from mcframe.targets.model import axis_labels, check_data, overrides
+from mcframe.targets.data import check_data
+from mcframe.targets.model import axis_labels, overrides
 from mcframe.targets.quantities import constrained, per_draw
 
 SCHOOLS = EightSchools(np.array([28.0, 8, -3]), np.array([15.0, 10, 16]))
