@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from mcframe.core.tables import Table
+from mcframe.core.printing import Table
 
 # A float, or an array for a vector quantity. A union would make every caller narrow it.
 Numbers = Any

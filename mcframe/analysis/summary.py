@@ -11,7 +11,7 @@ from mcframe.analysis.chains import estimate_chains
 from mcframe.analysis.mixing import standardised
 from mcframe.analysis.result import to_the_error
 from mcframe.core.memory import slabs
-from mcframe.core.tables import Table
+from mcframe.core.printing import Table
 
 MOST_ROWS, MOST_CHAINS, MOST_DRAWS, LEAST_DRAWS = 10, 256, 2**16, 4
 

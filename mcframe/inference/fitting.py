@@ -10,7 +10,7 @@ import numpy as np
 
 from mcframe.core.arguments import instance_of
 from mcframe.core.errors import warn
-from mcframe.core.mapping import example_result
+from mcframe.core.running.mapping import example_result
 from mcframe.inference import fit_checks
 from mcframe.inference.ascent import (
     Summit,

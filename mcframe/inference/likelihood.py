@@ -11,7 +11,7 @@ from mcframe.core.arguments import instance_of
 from mcframe.core.compiler import Program
 from mcframe.core.components import cleaned
 from mcframe.core.errors import warn
-from mcframe.core.mapping import example_result
+from mcframe.core.running.mapping import example_result
 from mcframe.core.staging import compiles_as
 from mcframe.core.state import State
 from mcframe.inference.densities import Method, Moments, method_for

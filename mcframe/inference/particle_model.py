@@ -16,7 +16,7 @@ from mcframe.core import arguments
 from mcframe.core.compiler import call_user
 from mcframe.core.components import cleaned, replaced
 from mcframe.core.errors import CompileError
-from mcframe.core.mapping import example_result
+from mcframe.core.running.mapping import example_result
 from mcframe.core.staging import from_interpreter, interpreted_property
 from mcframe.inference import particle_pilot
 from mcframe.inference.particle_loop import System

@@ -11,11 +11,11 @@ import attrs
 import numpy as np
 
 from mcframe.core import arguments, memory
-from mcframe.core.chunks import run_each
 from mcframe.core.compiler import Program, name_of
 from mcframe.core.components import cleaned
-from mcframe.core.mapping import example_result
 from mcframe.core.random import Stream, stream_key
+from mcframe.core.running.chunks import run_each
+from mcframe.core.running.mapping import example_result
 from mcframe.core.state import State
 from mcframe.inference.observations import observations
 from mcframe.inference.particle_loop import System, run_filters

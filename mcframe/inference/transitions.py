@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from mcframe.core.errors import McframeWarning, warn
-from mcframe.core.mapping import example_result
+from mcframe.core.running.mapping import example_result
 from mcframe.inference.observations import Observations, observations
 from mcframe.sde.equation import SDE
 

@@ -10,11 +10,11 @@ import numpy as np
 
 from mcframe.analysis import Estimate, WeightedDraws
 from mcframe.core import arguments, memory
-from mcframe.core.chunks import run_each, thread_count
 from mcframe.core.compiler import Program
 from mcframe.core.components import cleaned
-from mcframe.core.mapping import mapped
 from mcframe.core.random import Stream, stream_key
+from mcframe.core.running.chunks import run_each, thread_count
+from mcframe.core.running.mapping import mapped
 from mcframe.core.state import State
 from mcframe.mcmc.density import Density
 from mcframe.mcmc.nans import warn_of_nans

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from mcframe.core.chunks import Runner
 from mcframe.core.compiler import Program
 from mcframe.core.components import replaced
 from mcframe.core.random import Stream, stream_key
 from mcframe.core.running import Arrays, Course, Part, Piece, Reached, Work, drive, tables_for
+from mcframe.core.running.chunks import Runner
 from mcframe.core.state import State
 from mcframe.mcmc import loop
 from mcframe.mcmc.density import Density

@@ -11,13 +11,13 @@ from mcframe.core import arguments
 from mcframe.core.memory import require_memory
 from mcframe.core.running import Course, joined
 from mcframe.mcmc import launching, stopping
-from mcframe.mcmc.fingerprint import other_default, require_same_target
 from mcframe.mcmc.kernel import Kernel, require_kernel
 from mcframe.mcmc.kernels.ensemble import Ensemble
 from mcframe.mcmc.kernels.ensemble.launching import launch_walkers
-from mcframe.mcmc.resuming import resumed
 from mcframe.mcmc.reviewing import reviewed
 from mcframe.mcmc.running import Sampled
+from mcframe.mcmc.storage.fingerprint import other_default, require_same_target
+from mcframe.mcmc.storage.resuming import resumed
 from mcframe.mcmc.trace import Trace
 from mcframe.targets.target import Target
 

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 
-from mcframe.core.chunks import Runner
 from mcframe.core.compiler import Program
 from mcframe.core.random import stream_key
+from mcframe.core.running.chunks import Runner
 from mcframe.core.state import State
 from mcframe.mcmc import loop
 from mcframe.mcmc.kernels.nuts import NUTS

@@ -16,12 +16,12 @@ from mcframe.analysis.piecewise import Piecewise
 from mcframe.analysis.summary import MOST_ROWS, summary
 from mcframe.core import arguments, memory
 from mcframe.core.errors import McframeWarning, warn
-from mcframe.core.mapping import mapped
-from mcframe.core.tables import Table
-from mcframe.mcmc import saving
+from mcframe.core.printing import Table
+from mcframe.core.running.mapping import mapped
 from mcframe.mcmc.kernel import Kernel
 from mcframe.mcmc.kernels.tempering.ladder import Ladder, ladder_states, log_evidence_series
-from mcframe.mcmc.stored import StoredRun
+from mcframe.mcmc.storage import saving
+from mcframe.mcmc.storage.stored import StoredRun
 from mcframe.targets import export
 from mcframe.targets.model import Model
 from mcframe.targets.naming import column_names

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mcframe.analysis import estimate_chains
-from mcframe.core.mapping import mapped
+from mcframe.core.running.mapping import mapped
 from mcframe.mcmc.trace import Trace
 from mcframe.plots.canvas import axes_or_new
 from mcframe.targets.model import Model

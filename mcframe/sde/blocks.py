@@ -9,10 +9,10 @@ from typing import Any
 import attrs
 import numpy as np
 
-from mcframe.core.chunks import Runner, thread_count
 from mcframe.core.compiler import Program
 from mcframe.core.memory import slabs
 from mcframe.core.running import Piece
+from mcframe.core.running.chunks import Runner, thread_count
 from mcframe.core.state import State
 from mcframe.sde import loop
 from mcframe.sde.recorders import Recorder

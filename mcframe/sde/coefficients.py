@@ -10,7 +10,7 @@ import numpy as np
 
 from mcframe.core.compiler import Program, call_user
 from mcframe.core.components import cleaned
-from mcframe.core.mapping import example_result
+from mcframe.core.running.mapping import example_result
 from mcframe.core.state import State
 from mcframe.sde.calculus import Converted, as_written
 from mcframe.sde.equation import SDE

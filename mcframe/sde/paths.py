@@ -12,7 +12,7 @@ import numpy as np
 
 from mcframe.analysis import inference_data, netcdf
 from mcframe.analysis.export import Contents
-from mcframe.core.tables import Table
+from mcframe.core.printing import Table
 
 
 @attrs.frozen(eq=False, repr=False)

@@ -10,8 +10,8 @@ import numpy as np
 
 from mcframe.core.arguments import finite_array, whole_number
 from mcframe.core.compiler import call_user
-from mcframe.core.mapping import example_result
 from mcframe.core.random import Stream, stream_key
+from mcframe.core.running.mapping import example_result
 from mcframe.core.state import State
 
 _STARTS = 1  # the purpose of the streams that draw starts

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from mcframe.core.chunks import run_each
 from mcframe.core.compiler import Program, as_numbers, call_user, name_of
 from mcframe.core.memory import require_memory
 from mcframe.core.random import Stream, stream_key
+from mcframe.core.running.chunks import run_each
 from mcframe.core.state import State
 from mcframe.targets.layout import Layout
 from mcframe.targets.model import Model

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mcframe.core.chunks import Runner
 from mcframe.core.compiler import Program, in_interpreter
+from mcframe.core.running.chunks import Runner
 from mcframe.core.state import State
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from problems import assert_near
 
 import mcframe as mc
-from mcframe.mcmc import paraboloid
+from mcframe.mcmc.tuning import paraboloid
 
 KERNEL = mc.MetropolisHastings(mc.FittedWalk())
 DIM = 10

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from mcframe.core.chunks import thread_count
-from mcframe.core.progress import Progress
+from mcframe.core.running.chunks import thread_count
 from mcframe.core.running.course import Course
+from mcframe.core.running.progress import Progress
 from mcframe.core.running.work import (
     Arrays,
     Output,

@@ -10,10 +10,10 @@ import numpy as np
 
 from mcframe.core.arguments import finite_array
 from mcframe.core.state import State
-from mcframe.mcmc import stepping
 from mcframe.mcmc.density import Density, Point
 from mcframe.mcmc.proposal import Proposal
 from mcframe.mcmc.proposals.gaussian import as_covariance, as_step, factor_of, require_length, times
+from mcframe.mcmc.tuning import stepping
 
 GOAL = 0.3  # of acceptance
 

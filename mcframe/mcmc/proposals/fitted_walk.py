@@ -11,11 +11,11 @@ import numpy as np
 from mcframe.core import blas
 from mcframe.core.staging import from_interpreter
 from mcframe.core.state import State
-from mcframe.mcmc import paraboloid, stepping
 from mcframe.mcmc.density import Density, Point
 from mcframe.mcmc.proposal import Proposal
 from mcframe.mcmc.proposals.gaussian import CLIMB_UNTIL, times
 from mcframe.mcmc.proposals.random_walk import RandomWalk
+from mcframe.mcmc.tuning import paraboloid, stepping
 
 MOMENTS, PARABOLOID, WALK = range(3)  # the moves: a leap across either fit, or a step of the walk
 FREEDOM = 2  # of the t laws

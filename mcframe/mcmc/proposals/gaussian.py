@@ -10,10 +10,10 @@ import numpy as np
 
 from mcframe.core.arguments import finite_array, positive_number
 from mcframe.core.state import State
-from mcframe.mcmc import covariance, stepping
 from mcframe.mcmc.density import Density, Point
-from mcframe.mcmc.probing import new_probes, probe
 from mcframe.mcmc.proposal import Proposal
+from mcframe.mcmc.tuning import covariance, stepping
+from mcframe.mcmc.tuning.probing import new_probes, probe
 
 # Fractions of the warm-up. Short windows find the shape, and one long one measures it.
 CLIMB_UNTIL, SHORT_UNTIL, LONG_UNTIL = 0.1, 0.45, stepping.SETTLE_FROM

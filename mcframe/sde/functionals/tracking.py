@@ -10,7 +10,7 @@ import numpy as np
 
 from mcframe.core.compiler import as_numbers, call_user, name_of
 from mcframe.core.components import cleaned
-from mcframe.core.mapping import example_result
+from mcframe.core.running.mapping import example_result
 from mcframe.core.state import State
 from mcframe.sde.coefficients import Coefficients
 from mcframe.sde.functionals.base import PathFunctional, Step

@@ -13,7 +13,7 @@ import numpy as np
 from mcframe.analysis import Estimate
 from mcframe.core import arguments
 from mcframe.core.errors import ReliabilityWarning, warn
-from mcframe.core.mapping import mapped
+from mcframe.core.running.mapping import mapped
 from mcframe.sde.coefficients import Coefficients
 from mcframe.sde.grid import Grid, interval
 from mcframe.sde.simulator import Simulator

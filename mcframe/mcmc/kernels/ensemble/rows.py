@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from mcframe.core.batches import swapped
 from mcframe.core.memory import new_output
 from mcframe.core.state import State
+from mcframe.core.state_views import swapped
 from mcframe.mcmc import loop
 
 

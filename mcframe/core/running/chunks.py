@@ -13,7 +13,7 @@ from typing import Any
 
 from mcframe.core.arguments import whole_number
 from mcframe.core.compiler import Program
-from mcframe.core.progress import Progress
+from mcframe.core.running.progress import Progress
 
 CHUNK_SECONDS = 0.02
 CALL_SECONDS = 2e-5  # a generous allowance for what a chunk costs beyond its steps

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from mcframe.core.chunks import run_each
 from mcframe.core.compiler import Program, as_numbers, call_user, name_of
 from mcframe.core.memory import new_output, require_memory
+from mcframe.core.running.chunks import run_each
 from mcframe.core.state import State
 
 

@@ -15,7 +15,7 @@ from mcframe.mcmc.density import Density
 from mcframe.mcmc.kernel import Kernel
 from mcframe.mcmc.running import Run
 from mcframe.mcmc.starting import Points
-from mcframe.mcmc.stored import (
+from mcframe.mcmc.storage.stored import (
     Origin,
     StoredKernel,
     StoredRun,

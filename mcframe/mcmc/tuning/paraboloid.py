@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mcframe.core.state import State
-from mcframe.mcmc.covariance import DENSE_UP_TO
 from mcframe.mcmc.density import Point
+from mcframe.mcmc.tuning.covariance import DENSE_UP_TO
 
 LEAST_ROWS = 400
 

@@ -12,7 +12,7 @@ from mcframe.core import memory
 from mcframe.core.state import State
 from mcframe.mcmc.kernels.tempering.ladder import LadderState
 from mcframe.mcmc.running import Run
-from mcframe.mcmc.stored import Origin, StoredModel, StoredRun
+from mcframe.mcmc.storage.stored import Origin, StoredModel, StoredRun
 from mcframe.targets.model import Model
 
 COUNTS = ("seed", "thin", "scouts_gradients", "done", "walkers")

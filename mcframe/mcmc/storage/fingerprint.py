@@ -15,7 +15,7 @@ from mcframe.core.running.checkpoints import Checkpoint
 from mcframe.mcmc.kernel import Kernel
 from mcframe.mcmc.running import Run
 from mcframe.mcmc.starting import Estimator, Evaluator
-from mcframe.mcmc.stored import default_with, kernel_facts
+from mcframe.mcmc.storage.stored import default_with, kernel_facts
 from mcframe.targets.naming import described
 from mcframe.targets.target import Target
 

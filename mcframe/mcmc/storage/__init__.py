@@ -1,0 +1,1 @@
+"""Runs that outlive their process: saved, loaded, and checked before they carry on."""

@@ -1,0 +1,1 @@
+"""What proposals and kernels learn in warm-up: scales, covariances and step sizes."""
