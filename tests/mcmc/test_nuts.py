@@ -152,6 +152,16 @@ def test_a_large_target_gets_the_directions_that_it_needs():
     assert_means((trace.draws @ directions.T) ** 2 / variances, 1.0, most_error=0.08)
 
 
+@pytest.mark.parametrize(("first", "rank"), [(1.0, 0), (1e4, 1)])
+def test_a_direction_is_kept_only_if_it_stands_out_from_the_rest(first, rank):
+    rng, variances = np.random.default_rng(0), np.geomspace(0.1, 10, 1000)
+    variances[0] = first
+    x = rng.normal(size=(120, 1000)) * np.sqrt(variances)
+    _, axes, _, found = correlations.low_rank_metric(x, -x / variances, np.ones(1000), 32)
+    assert found == rank
+    assert abs(axes[0, 0]) == pytest.approx(rank, abs=0.01)
+
+
 @given(st.integers(2, 12), st.integers(0, 2**32))
 def test_the_metric_of_a_normal_whitens_it(dim, seed):
     rng = np.random.default_rng(seed)

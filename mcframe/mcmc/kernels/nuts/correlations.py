@@ -9,7 +9,7 @@ from mcframe.core import blas
 FEWEST_DRAWS = 12
 HELD_OUT = 1 / 3  # of the draws
 RIDGE = 1e-10  # relative to the mean variance
-WORTH_A_DIRECTION = 1.5  # the factor by which its variance differs from the median one
+WORTH_A_DIRECTION = 1.5  # the factor by which its variance lies beyond those of the rest
 WORTH_ANY = 3.0  # the ratio of the largest variance to the least
 
 
@@ -19,6 +19,7 @@ def low_rank_metric(
     """The scales, directions, stretches and rank of a metric, given those of the diagonal one.
 
     Early draws suggest directions and later ones measure them, so that noise earns none.
+    Nor does a direction that is no worse than the many which would be left: it would save no steps.
     """
     directions, stretches = np.zeros((most_rank, len(scales))), np.zeros(most_rank)
     try:
@@ -26,12 +27,14 @@ def low_rank_metric(
             q, force = (x - x.mean(0)) / scales, (gradient - gradient.mean(0)) * scales
             cut = round(len(q) * (1 - HELD_OUT))
             axes = _principal_axes(_centred(q[:cut]), _centred(force[:cut]), most_rank)
-            variances, usual = _variances(axes, _centred(q[cut:]), _centred(force[cut:]), is_walled)
+            held_out = _centred(q[cut:]), _centred(force[cut:])
+            variances, usual = _variances(axes, *held_out, is_walled)
+            rest = 1.0 if is_walled else _reach_of_the_rest(axes, *held_out)
     except (FloatingPointError, np.linalg.LinAlgError):  # the chain is stuck, or has run away
         return scales, directions, stretches, 0
-    if max(variances.max(), 1) < WORTH_ANY * min(variances.min(), 1):
+    if max(variances.max() / rest, 1) < WORTH_ANY * min(variances.min() * rest, 1):
         return scales, directions, stretches, 0
-    kept = np.abs(np.log(variances)) > np.log(WORTH_A_DIRECTION)
+    kept = np.abs(np.log(variances)) > np.log(WORTH_A_DIRECTION * rest)
     rank = int(kept.sum())
     directions[:rank], stretches[:rank] = axes[kept], np.sqrt(variances[kept]) - 1
     return scales * np.sqrt(usual), directions, stretches, rank
@@ -74,3 +77,12 @@ def _variances(
     else:
         usual = np.sort(variances)[len(variances) // 2]
     return variances / usual, float(usual)
+
+
+def _reach_of_the_rest(axes: np.ndarray, q: np.ndarray, force: np.ndarray) -> float:
+    """Off the axes, variances span at least 1 / this to this, by Kantorovich's inequality."""
+    if len(axes) == q.shape[1]:
+        return 1.0
+    q, force = q - q @ axes.T @ axes, force - force @ axes.T @ axes
+    secant = np.linalg.norm(q) * np.linalg.norm(force) / abs(np.vdot(q, force))
+    return float(np.exp(np.arccosh(max(secant, 1.0))))
