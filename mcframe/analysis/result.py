@@ -7,6 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from mcframe.core.arguments import interval_level
 from mcframe.core.printing import Table
 
 # A float, or an array for a vector quantity. A union would make every caller narrow it.
@@ -58,9 +59,7 @@ class Estimate:
         """
         from scipy.special import betaincinv, ndtri, stdtrit
 
-        if not 0 < level < 1:
-            raise ValueError(f"level must lie between 0 and 1, such as 0.95; got {level}.")
-        tail = (1 - level) / 2
+        tail = (1 - interval_level(level)) / 2
         t = -stdtrit(self.dof, tail)
         low, high = self.value - t * self.stderr, self.value + t * self.stderr
 

@@ -55,7 +55,7 @@ class WeightedDraws:
         self._live_weights = self.weights[self._live]
 
     def __repr__(self) -> str:
-        return f"WeightedDraws({len(self.draws):,} draws, ESS {self.ess:,.0f})"
+        return f"{type(self).__name__}({len(self.draws):,} draws, ESS {self.ess:,.0f})"
 
     @cached_property
     def pareto_k(self) -> float:

@@ -33,6 +33,12 @@ def positive_number(name: str, value: Any) -> float:
     return float(value)
 
 
+def interval_level(level: Any) -> float:
+    if not 0 < finite_number("level", level) < 1:
+        raise ValueError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
+    return float(level)
+
+
 def finite_array(name: str, values: Any) -> np.ndarray:
     """A new float array, from numbers held in any way."""
     try:

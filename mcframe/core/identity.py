@@ -42,7 +42,7 @@ _KNOTS = ("x", "y", "c", "_eval_args", "grid", "values")
 _WRAPPED = "py_func", "pyfunc", "fget", "__wrapped__"
 
 
-def described(values: Mapping[str, Any], *, code: bool = False) -> Facts:
+def facts_of(values: Mapping[str, Any], *, code: bool = False) -> Facts:
     """A fact for each number, array and class within the values, such as {"target.gap": "7.0"}.
 
     With `code`, the methods and functions that the user wrote count too, with their globals.

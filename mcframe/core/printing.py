@@ -32,5 +32,20 @@ class Table(NamedTuple):
         return f"<div>{_element('b', self.title)}{table}{notes}</div>"
 
 
+class Tabulated:
+    """A result that prints as its `_table`, in a terminal and in a notebook."""
+
+    __slots__ = ()
+
+    def _table(self) -> Table:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return self._table().text()
+
+    def _repr_html_(self) -> str:
+        return self._table().html()
+
+
 def _element(tag: str, text: str) -> str:
     return f"<{tag}>{html.escape(text)}</{tag}>"

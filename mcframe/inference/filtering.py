@@ -10,15 +10,12 @@ import numpy as np
 
 from mcframe.core import arguments
 from mcframe.core.components import cleaned
-from mcframe.inference.particle_model import StateSpaceModel
 from mcframe.inference.particle_runs import Filters, Series, checked_system, longest_step
 from mcframe.inference.particle_states import Filtered
 from mcframe.sde.equation import SDE
 from mcframe.sde.integrator import Integrator
 from mcframe.sde.integrators.euler import EulerMaruyama
 from mcframe.sde.starts import PerPath, starts_from
-
-__all__ = ["Filtered", "ParticleFilter", "StateSpaceModel"]
 
 _EULER = EulerMaruyama()
 

@@ -10,11 +10,13 @@ from typing import Any
 import attrs
 import numpy as np
 
-from mcframe.core.arguments import finite_number
+from mcframe.analysis.result import to_the_error
+from mcframe.core.arguments import interval_level
+from mcframe.core.printing import Table, Tabulated
 
 
 @attrs.frozen(eq=False, repr=False)
-class Fit:
+class Fit(Tabulated):
     """What `fit` returns.
 
     Attributes:
@@ -48,24 +50,23 @@ class Fit:
 
     def interval(self, level: float = 0.95) -> dict[str, tuple[Any, Any]]:
         """The normal confidence interval of each parameter."""
-        if not 0 < finite_number("level", level) < 1:
-            raise ValueError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
-        z = NormalDist().inv_cdf((1 + level) / 2)
+        z = NormalDist().inv_cdf((1 + interval_level(level)) / 2)
         return {
             name: (value - z * self.stderr[name], value + z * self.stderr[name])
             for name, value in self.parameters.items()
         }
 
-    def __repr__(self) -> str:
+    def _table(self) -> Table:
         values, errors = (
             np.concatenate([*d.values()], None) for d in (self.parameters, self.stderr)
         )
-        width = max(map(len, self.labels))
         rows = [
-            f"  {label:{width}} {value:12.6g} "
-            + ("at its bound" if np.isnan(error) else f"± {error:.2g}")
+            [label, f"{value:.6g}", "at its bound"]
+            if np.isnan(error)
+            else [label, *to_the_error(value, error)]
             for label, value, error in zip(self.labels, values, errors, strict=True)
         ]
         title = f"{type(self.sde).__name__}, fitted to {self.transitions:,} transitions"
         quality = f"log-likelihood {self.log_likelihood:.4f}, AIC {self.aic:.4f}"
-        return "\n".join([f"{title} by method {self.method!r}", *rows, quality])
+        heading = ["", "estimate", "stderr"]
+        return Table(f"{title} by method {self.method!r}", [heading, *rows], [quality])

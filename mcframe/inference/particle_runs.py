@@ -153,20 +153,16 @@ class Filters:
         return Program(run_filters, *parts, counters=3), job, out
 
     def run(self, particles: Any, seed: Any) -> Filtered:
-        particles, seed = (
-            arguments.whole_number("particles", particles),
-            arguments.chosen_seed(seed),
-        )
+        particles = arguments.whole_number("particles", particles)
+        seed = arguments.chosen_seed(seed)
         program, _, out = self.bound(particles, seed, records=True)
         program.warn_if_interpreted()
         program(0, 0, 1)
         return Filtered.of(out, self.series.t, np.shape(self.like.sde.x0), seed)
 
     def log_likelihoods(self, particles: Any, repeats: Any, seed: Any, threads: Any) -> np.ndarray:
-        particles, seed = (
-            arguments.whole_number("particles", particles),
-            arguments.chosen_seed(seed),
-        )
+        particles = arguments.whole_number("particles", particles)
+        seed = arguments.chosen_seed(seed)
         repeats = arguments.whole_number("repeats", repeats)
         program, _, out = self.bound(particles, seed, repeats)
         run_each(program, repeats, threads)

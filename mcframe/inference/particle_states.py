@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 
 from mcframe.analysis.quantiles import as_levels
+from mcframe.core.arguments import interval_level
 from mcframe.core.errors import warn
 from mcframe.core.memory import new_output, require_memory
 from mcframe.core.state import State
@@ -78,8 +79,7 @@ class Filtered:
 
     def band(self, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
         """(low, high), between which the state lies with this probability at each time."""
-        if not 0 < level < 1:
-            raise ValueError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
+        level = interval_level(level)
         low, high = self.quantile([(1 - level) / 2, (1 + level) / 2])
         return low, high
 

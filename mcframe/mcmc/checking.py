@@ -26,7 +26,7 @@ FEWEST_MOVED = 0.01  # as a share of the chains
 NEIGHBOURS = 8  # how many later coordinates each one is paired with
 
 
-@attrs.frozen
+@attrs.frozen(repr=False)
 class KernelCheck:
     """What `check_kernel` found.
 
@@ -46,7 +46,7 @@ class KernelCheck:
     p_value: float
     seed: int
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return (
             f"In {self.steps} steps, {self.moved:.0%} of {self.chains:,} chains moved. The largest "
             f"change, in {self.feature}, was {self.z:+.1f} standard errors "

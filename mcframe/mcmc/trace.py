@@ -16,8 +16,8 @@ from mcframe.analysis.piecewise import Piecewise
 from mcframe.analysis.summary import MOST_ROWS, summary
 from mcframe.core import arguments, memory
 from mcframe.core.errors import McframeWarning, warn
-from mcframe.core.printing import Table
-from mcframe.core.running.mapping import mapped
+from mcframe.core.printing import Table, Tabulated
+from mcframe.mcmc.averaging import recycled_mean, values_at
 from mcframe.mcmc.kernel import Kernel
 from mcframe.mcmc.kernels.tempering.ladder import Ladder, ladder_states, log_evidence_series
 from mcframe.mcmc.storage import saving
@@ -25,11 +25,10 @@ from mcframe.mcmc.storage.stored import StoredRun
 from mcframe.targets import export
 from mcframe.targets.model import Model
 from mcframe.targets.naming import column_names
-from mcframe.targets.quantities import per_draw
 
 
 @attrs.frozen(eq=False, repr=False)
-class Trace:
+class Trace(Tabulated):
     """What `Sampler.run` returns.
 
     Attributes:
@@ -97,12 +96,6 @@ class Trace:
     def walkers(self) -> int:
         """How many neighbouring rows of `draws` are one ensemble, and depend on each other."""
         return self.run.walkers
-
-    def __repr__(self) -> str:
-        return self._table().text()
-
-    def _repr_html_(self) -> str:
-        return self._table().html()
 
     def _table(self) -> Table:
         chains, draws, dim = self.draws.shape
@@ -183,44 +176,13 @@ class Trace:
         Delmas and Jourdain (2009), "Does waste recycling really improve the multi-proposal
         Metropolis-Hastings algorithm?".
         """
-        if not recycle:
-            return estimate_chains(self.values(f), walkers=self.walkers, **options)
-        if "proposal" not in self.stats:
-            raise ValueError("recycle needs MetropolisHastings(..., keep_proposals=True).")
-        if options.get("statistic", "mean") != "mean" or options.get("quantile") is not None:
-            raise ValueError("recycle is for means. For a variance, estimate the mean of a square.")
-        chance, origins = self.stats["proposal_probability"], self.stats["proposal_origin"]
-        # f needn't be defined where the chain can't go.
-        proposals = np.where(chance[..., None] > 0, self.stats["proposal"], origins)
-        stay, go = self._values_at(f, origins), self._values_at(f, proposals)
-        chance = chance.reshape(chance.shape + (1,) * (stay.ndim - 2))
-        found = estimate_chains(stay + chance * (go - stay), **options)
-        # The ESS is in independent draws of f, whose spread is wider than that of the averages.
-        spread = stay.var(axis=1 if options.get("per_chain") else (0, 1))
-        with np.errstate(all="ignore"):
-            ess = spread / np.square(found.stderr)
-        return attrs.evolve(found, ess=ess if ess.ndim else float(ess))
+        if recycle:
+            return recycled_mean(f, self.stats, self._model, **options)
+        return estimate_chains(self.values(f), walkers=self.walkers, **options)
 
     def values(self, f: Callable[[Any], Any] | None) -> np.ndarray:
         """`f` at each draw, shaped (chain, draw, ...)."""
-        return self._values_at(f, self.draws)
-
-    def _values_at(self, f: Callable[[Any], Any] | None, rows: np.ndarray) -> np.ndarray:
-        if not rows.size:
-            raise ValueError("The trace has no draws to estimate from. Extend it first.")
-        if f is None or not memory.is_mapped(rows):
-            return self._applied(f, rows)
-        return np.concatenate([self._applied(f, slab) for _, slab in memory.slabs(rows, 1)], 1)
-
-    def _applied(self, f: Callable[[Any], Any] | None, rows: np.ndarray) -> np.ndarray:
-        if f is None or self._model is None:
-            return values_of(f, rows)
-        values = per_draw(self._model, f, rows, free=False)
-        if isinstance(values, dict):
-            raise TypeError(
-                "f must return a number or an array. Estimate a dict's entries in turn."
-            )
-        return np.stack(values, axis=2) if isinstance(values, tuple) else values
+        return values_at(f, self.draws, self._model)
 
     def posterior_predictive(self, seed: int | None = None, *, model: Model | None = None) -> Any:
         """What a Model's `simulate` gives at each draw. By default the run's seed fixes it.
@@ -300,11 +262,3 @@ class Trace:
 def stored_trace(saved: netcdf.Saved) -> Trace:
     draws, run = saving.unpacked(saved)
     return Trace(draws, saved.groups["sample_stats"], **saved.about["counts"], run=run)
-
-
-def values_of(f: Callable[[Any], Any] | None, points: np.ndarray) -> np.ndarray:
-    """`f` at each of the points, which are shaped (chain, draw, dim)."""
-    if f is None:
-        return points
-    values = mapped(f, points.reshape(-1, points.shape[2]))
-    return values.reshape(*points.shape[:2], *values.shape[1:])

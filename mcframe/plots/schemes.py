@@ -35,11 +35,11 @@ def stability_region(region: StabilityRegion, ax: Any = None) -> Any:
     ax, axes = axes_or_new(ax), (region.rate, region.variance)
     growth = np.where(np.isfinite(region.growth), region.growth, 2.0)
     ax.contourf(*axes, growth, levels=[-1, 1], colors="C0", alpha=0.35)
-    ax.fill([], [], color="C0", alpha=0.35, label="the scheme is stable")
-    ax.plot(-region.variance / 2, region.variance, "k--", label="the equation is, to the left")
+    ax.fill([], [], color="C0", alpha=0.35, label="stable")
+    ax.plot(-region.variance / 2, region.variance, "k--", label="exact limit")
     ax.set(xlim=(region.rate.min(), region.rate.max()), xlabel="μ dt", ylabel="σ² dt")
     ax.set_title(region.scheme)
-    ax.legend(loc="upper left")
+    ax.legend(loc="upper right")
     return ax
 
 

@@ -7,11 +7,12 @@ from typing import Any
 import attrs
 import numpy as np
 
+from mcframe.core import arguments
 from mcframe.core.random import stream_key
 from mcframe.sde import loop
 from mcframe.sde.functionals.tracking import Tracker
 from mcframe.sde.grid import Grid
-from mcframe.sde.noise import DrawnNoise
+from mcframe.sde.noise import DrawnNoise, SuppliedNoise
 
 _BRANCHES = 16  # the first purpose of the streams that give seeds to other runs
 
@@ -54,6 +55,19 @@ class Run:
     def tracking(self, f: Any) -> Run:
         dt = min(self.dt, self.grid.stops[-1] - self.grid.stops[0])
         return self.with_job(tracker=Tracker.of(f, self.job.sde, self.grid.stops[0], self.x, dt))
+
+    def valued(self, f: Any, paths: int, failed: Any) -> Run:
+        """A run of so many paths that each give `f`, or else `failed`."""
+        failed = None if failed is None else arguments.finite_array("failed", failed)
+        return attrs.evolve(self.tracking(f), paths=paths, failed=failed)
+
+    def following(self, increments: Any, paths: int | None) -> tuple[Run, int]:
+        """A run along these Brownian increments, and the number of paths that they hold."""
+        shape = self.grid.length, *self.job.sde.noise_shape(self.x)
+        noise = SuppliedNoise.of(increments, shape, self.job.integrator.uses_area)
+        if paths not in (None, rows := len(noise.table.dw)):
+            raise ValueError(f"There are {paths:,} paths, but increments for {rows:,}.")
+        return self.with_job(noise=noise), rows
 
     def branch(self, number: int, paths: int) -> Run:
         """A run whose paths are independent of this one's, and of its other branches'."""

@@ -26,11 +26,11 @@ from mcframe.sde.grid import Grid, interval, save_times
 from mcframe.sde.integrator import Integrator
 from mcframe.sde.integrators.euler import EulerMaruyama
 from mcframe.sde.loop import Job
-from mcframe.sde.noise import DrawnNoise, SuppliedNoise
+from mcframe.sde.noise import DrawnNoise
 from mcframe.sde.paths import Paths
 from mcframe.sde.recordings import paths_of, values_of
 from mcframe.sde.runs import Run
-from mcframe.sde.starts import is_listed, starts_from
+from mcframe.sde.starts import refuse_listed, starts_from
 
 DEFAULT_PATHS, DEFAULT_STEPS = 100_000, 10**10
 _EULER = EulerMaruyama()
@@ -84,7 +84,7 @@ class Simulator:
         with Course(threads, executor, checkpoint, progress) as course:
             run, paths = self._prepared(course, x0, t0, t_end, save_at, paths, seed, **call)
             if increments is not None:
-                run, paths = _following(run, increments, paths)
+                run, paths = run.following(increments, paths)
             kept = range(2) if save_at is None else run.kept
             run = attrs.evolve(run, paths=paths or 1, kept=kept)
             return paths_of(run, course, save_at is None, bool(keep_increments))
@@ -132,9 +132,9 @@ class Simulator:
             default = DEFAULT_PATHS
             if stderr is not None:
                 stderr = arguments.positive_number("stderr", stderr)
-                _refuse_listed(x0, "stderr=")
+                refuse_listed(x0, "stderr=")
                 default = min(max(DEFAULT_STEPS // run.grid.length, DEFAULT_PATHS), 10**9)
-            run = _valued(run, f, paths or default, failed)
+            run = run.valued(f, paths or default, failed)
             options = stderr, control, antithetic or None, control_variates, save_at, failed
             if is_ergodic_average(run) and all(option is None for option in options):
                 return ergodic_average(run, course)
@@ -165,7 +165,7 @@ class Simulator:
         call = dict(call="values", f=f, failed=failed)
         with Course(threads, executor, checkpoint, progress) as course:
             run, paths = self._prepared(course, x0, t0, t_end, save_at, paths, seed, **call)
-            course.keep(values_of(_valued(run, f, paths or DEFAULT_PATHS, failed), course))
+            course.keep(values_of(run.valued(f, paths or DEFAULT_PATHS, failed), course))
         return at_end(course.result) if save_at is None else course.result
 
     def bias(
@@ -192,7 +192,7 @@ class Simulator:
         call = dict(call="bias", f=f, control=control, failed=failed)
         with Course(threads, executor, checkpoint, progress) as course:
             run, paths = self._prepared(course, x0, t0, t_end, None, paths, seed, **call)
-            run = _valued(run, f, paths or DEFAULT_PATHS, failed)
+            run = run.valued(f, paths or DEFAULT_PATHS, failed)
             return step_bias(controlled(run, control, course), course)
         return course.result
 
@@ -219,11 +219,11 @@ class Simulator:
         """
         error = arguments.positive_number("error", error)
         budget = arguments.whole_number("budget", budget)
-        _refuse_listed(x0, "A multilevel estimate")
+        refuse_listed(x0, "A multilevel estimate")
         call = dict(call="multilevel", f=f, error=error, budget=budget, failed=failed)
         with Course(threads, executor, checkpoint, progress) as course:
             run, _ = self._prepared(course, x0, t0, t_end, None, None, seed, **call)
-            return multilevel_estimate(_valued(run, f, 2**60, failed), error, budget, course)
+            return multilevel_estimate(run.valued(f, 2**60, failed), error, budget, course)
         return course.result
 
     def _prepared(
@@ -254,24 +254,3 @@ class Simulator:
         sde = verified(sde, stops[0], x, min(self.dt, stops[-1] - stops[0]))
         job = Job(sde, integrator, starts, DrawnNoise.of(seed, integrator.uses_area))
         return Run(job, x, grid, kept, paths or 1, seed, self.dt, course.threads), paths
-
-
-def _following(run: Run, increments: Any, paths: int | None) -> tuple[Run, int]:
-    shape = run.grid.length, *run.job.sde.noise_shape(run.x)
-    noise = SuppliedNoise.of(increments, shape, run.job.integrator.uses_area)
-    if paths not in (None, rows := len(noise.table.dw)):
-        raise ValueError(f"There are {paths:,} paths, but increments for {rows:,}.")
-    return run.with_job(noise=noise), rows
-
-
-def _valued(run: Run, f: Any, paths: int, failed: Any) -> Run:
-    failed = None if failed is None else arguments.finite_array("failed", failed)
-    return attrs.evolve(run.tracking(f), paths=paths, failed=failed)
-
-
-def _refuse_listed(x0: Any, what: str) -> None:
-    if is_listed(x0):
-        raise ValueError(
-            f"{what} chooses the number of paths, which an array of starts fixes. "
-            "Draw the starts instead, with PerPath(function of rng)."
-        )

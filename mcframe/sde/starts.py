@@ -28,6 +28,14 @@ def is_listed(x0: Any) -> bool:
     return isinstance(x0, PerPath) and not callable(x0.starts)
 
 
+def refuse_listed(x0: Any, what: str) -> None:
+    if is_listed(x0):
+        raise ValueError(
+            f"{what} chooses the number of paths, which an array of starts fixes. "
+            "Draw the starts instead, with PerPath(function of rng)."
+        )
+
+
 @attrs.frozen(eq=False)
 class _Listed:
     table: State

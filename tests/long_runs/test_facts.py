@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from scipy import interpolate, sparse, stats
 
-from mcframe.core.identity import described, differences
+from mcframe.core.identity import differences, facts_of
 
 T = np.arange(9.0)
 
@@ -61,13 +61,13 @@ MAKERS = {
 @pytest.mark.parametrize("name", MAKERS)
 def test_facts_follow_the_contents_and_nothing_else(name):
     values = [MAKERS[name](v) for v in (1, 1, 2)]
-    first, again, other = (described({"v": value}, code=True) for value in values)
+    first, again, other = (facts_of({"v": value}, code=True) for value in values)
     assert not differences(first, again)
     assert differences(first, other)
     assert len(first) < 50
 
 
 def test_a_logger_does_not_bring_all_others_with_it():
-    before = described({"log": logging.getLogger("model")})
+    before = facts_of({"log": logging.getLogger("model")})
     logging.getLogger("model.of.another.library")
-    assert described({"log": logging.getLogger("model")}) == before
+    assert facts_of({"log": logging.getLogger("model")}) == before

@@ -20,7 +20,7 @@ import numpy as np
 
 from mcframe.core import arguments
 from mcframe.core.errors import CheckpointError
-from mcframe.core.identity import Facts, changed, described, differences
+from mcframe.core.identity import Facts, changed, differences, facts_of
 from mcframe.core.running.work import Arrays, Output, Piece, Reached
 
 FORMAT, VERSION = "mcframe checkpoint", 1
@@ -55,7 +55,7 @@ class Checkpoint:
         seed = arguments.chosen_seed(self.contents.get("seed") if seed is None else seed)
 
         def describe() -> Facts:
-            return described(mendable) | described({"seed": seed, **settings}, code=True)
+            return facts_of(mendable) | facts_of({"seed": seed, **settings}, code=True)
 
         self._describe, self._facts = describe, describe()
         stored = self.contents.setdefault("facts", self._facts)

@@ -14,8 +14,8 @@ from mcframe.core.errors import warn
 from mcframe.core.running.checkpoints import Checkpoint
 from mcframe.mcmc.kernel import Kernel
 from mcframe.mcmc.running import Run
-from mcframe.mcmc.starting import Estimator, Evaluator
-from mcframe.mcmc.storage.stored import default_with, kernel_facts
+from mcframe.mcmc.starting import Evaluator
+from mcframe.mcmc.storage.stored import default_with, kernel_facts, repeatable_evaluator
 from mcframe.targets.naming import described
 from mcframe.targets.target import Target
 
@@ -31,7 +31,7 @@ def other_default(chosen: Kernel, checkpoint: Checkpoint) -> Kernel | None:
 
 def require_same_target(run: Run, checkpoint: Checkpoint) -> None:
     density, starts = run.density, run.states.x
-    evaluate = Estimator(density, 0, 1) if density.noisy else Evaluator(density, starts[0])
+    evaluate = repeatable_evaluator(density, starts[0])
 
     def at(x: np.ndarray) -> float:
         try:
@@ -56,7 +56,7 @@ def require_same_target(run: Run, checkpoint: Checkpoint) -> None:
 
 
 def _check_edits(target: Target, checkpoint: Checkpoint) -> None:
-    contents, now = checkpoint.contents, identity.described({"target": target}, code=True)
+    contents, now = checkpoint.contents, identity.facts_of({"target": target}, code=True)
     then, ignored = contents.setdefault("target", now), contents["changing"] + NOT_DENSITY
     code = identity.differences(identity.code_of(then), identity.code_of(now), ignored)
     if code and not contents.pop("raised", False):

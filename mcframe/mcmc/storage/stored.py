@@ -8,14 +8,15 @@ import attrs
 import numpy as np
 
 from mcframe.analysis.export import Contents
-from mcframe.core.identity import Facts, described, differences
+from mcframe.core.identity import Facts, differences, facts_of
 from mcframe.core.state import State
-from mcframe.mcmc import defaults, starting
+from mcframe.mcmc import defaults
 from mcframe.mcmc.density import Density, Point
 from mcframe.mcmc.kernel import Kernel
 from mcframe.mcmc.kernels.ensemble import Ensemble
 from mcframe.mcmc.kernels.slice import Slice
 from mcframe.mcmc.running import Run
+from mcframe.mcmc.starting import Estimator, Evaluator
 from mcframe.targets import export
 from mcframe.targets.constraints import Constraint, Real
 from mcframe.targets.model import Model
@@ -112,11 +113,11 @@ def target_facts(target: Target) -> Facts:
     shapes = target.parameter_layout.shapes if isinstance(target, Model) else {}
     parameters = ", ".join(f"{name}{list(shape) or ''}" for name, shape in shapes.items())
     basics = {"dim": target.dim, "discrete": bool(target.discrete), "parameters": parameters}
-    return described({"target": target, **basics})
+    return facts_of({"target": target, **basics})
 
 
 def kernel_facts(kernel: Kernel) -> Facts:
-    return described({"kernel": kernel}, code=True)
+    return facts_of({"kernel": kernel}, code=True)
 
 
 def default_with(facts: Facts) -> Kernel | None:
@@ -125,7 +126,10 @@ def default_with(facts: Facts) -> Kernel | None:
     return next((k for k in kernels if not differences(facts, kernel_facts(k))), None)
 
 
-def log_densities(density: Density, x: np.ndarray) -> np.ndarray:
+def repeatable_evaluator(density: Density, x: np.ndarray) -> Estimator | Evaluator:
     """A noisy target always gets the same random numbers, so that its estimates can agree."""
-    evaluate = starting.Estimator(density, 0, 1) if density.noisy else None
-    return (evaluate or starting.Evaluator(density, x[0]))(x).log_density
+    return Estimator(density, 0, 1) if density.noisy else Evaluator(density, x)
+
+
+def log_densities(density: Density, x: np.ndarray) -> np.ndarray:
+    return repeatable_evaluator(density, x[0])(x).log_density

@@ -14,6 +14,7 @@ import numpy as np
 from mcframe.analysis import Estimate
 from mcframe.analysis.findings import MIN_HITS
 from mcframe.core.errors import warn
+from mcframe.core.printing import Table, Tabulated
 from mcframe.core.running import Course
 from mcframe.sde.estimates.estimators import at_end
 from mcframe.sde.estimates.tallies import Tally, whole_blocks
@@ -34,7 +35,7 @@ class Level(NamedTuple):
 
 
 @attrs.frozen(repr=False)
-class MultilevelEstimate(Estimate):
+class MultilevelEstimate(Tabulated, Estimate):
     """An Estimate at the finest `dt` of its `levels`, with the size of the `bias` that is left."""
 
     bias: float = attrs.field(kw_only=True)
@@ -49,6 +50,11 @@ class MultilevelEstimate(Estimate):
     def error(self) -> Any:
         """The root mean square error: the standard error and the bias together."""
         return np.hypot(self.stderr, self.bias)
+
+    def _table(self) -> Table:
+        rows = [[f"{level.dt:g}", f"{level.paths:,}", f"{level.steps:,}"] for level in self.levels]
+        total = f"With the bias, the root mean square error is {np.max(self.error):.2g}."
+        return Table(f"Multilevel estimate: {self}", [["dt", "paths", "steps"], *rows], [total])
 
 
 def _weak_order(run: Run) -> float:

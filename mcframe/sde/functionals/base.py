@@ -131,6 +131,11 @@ def itself(x: Any) -> Any:
     return x
 
 
+def by_name(function: Any) -> str:
+    """How a field that holds a function prints."""
+    return getattr(function, "__name__", None) or repr(function)
+
+
 def is_function(_: Any, field: Any, value: Any) -> None:
     if not callable(value):
         raise TypeError(

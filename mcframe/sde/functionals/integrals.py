@@ -10,14 +10,21 @@ import numpy as np
 
 from mcframe.core.arguments import finite_number
 from mcframe.core.compiler import call_user
-from mcframe.sde.functionals.base import Function, PathFunctional, Step, is_function, itself
+from mcframe.sde.functionals.base import (
+    Function,
+    PathFunctional,
+    Step,
+    by_name,
+    is_function,
+    itself,
+)
 
 
 @attrs.frozen
 class Integral(PathFunctional):
     """The integral of `of(x)` over time, by the trapezoidal rule."""
 
-    of: Function = attrs.field(default=itself, validator=is_function)
+    of: Function = attrs.field(default=itself, validator=is_function, repr=by_name)
 
     def start(self, t: float, x: Any) -> Any:
         height = np.asarray(self.of(x), float)
@@ -36,7 +43,7 @@ class Integral(PathFunctional):
 class TimeAverage(PathFunctional):
     """The mean of `of(x)` over time, by the trapezoidal rule, but for the first `burn_in` of it."""
 
-    of: Function = attrs.field(default=itself, validator=is_function)
+    of: Function = attrs.field(default=itself, validator=is_function, repr=by_name)
     burn_in: float = attrs.field(default=0.0, kw_only=True)
     if_not_finite = f"A time average has no value during its burn_in. {Integral.if_not_finite}"
 

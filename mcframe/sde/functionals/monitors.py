@@ -9,7 +9,14 @@ import attrs
 import numpy as np
 
 from mcframe.core.arguments import finite_number
-from mcframe.sde.functionals.base import Function, PathFunctional, Step, is_function, itself
+from mcframe.sde.functionals.base import (
+    Function,
+    PathFunctional,
+    Step,
+    by_name,
+    is_function,
+    itself,
+)
 
 
 def _level(value: Any) -> float | None:
@@ -45,7 +52,7 @@ class _Monitor(PathFunctional):
 
 @attrs.frozen
 class _Extreme(_Monitor):
-    of: Function = attrs.field(default=itself, validator=is_function)
+    of: Function = attrs.field(default=itself, validator=is_function, repr=by_name)
     continuous: bool = attrs.field(default=True, kw_only=True, converter=bool)
 
     def start(self, t: float, x: Any) -> float:
@@ -72,7 +79,7 @@ class Minimum(_Extreme):
 class _Barriers(_Monitor):
     lower: Any = attrs.field(default=None, converter=_level)
     upper: Any = attrs.field(default=None, converter=_level)
-    of: Function = attrs.field(default=itself, validator=is_function)
+    of: Function = attrs.field(default=itself, validator=is_function, repr=by_name)
     continuous: bool = attrs.field(default=True, converter=bool)
 
     def __attrs_post_init__(self) -> None:
@@ -145,7 +152,7 @@ class KnockOut(_Barriers):
     That varies less than a drawn 0 or 1, and smoothly, which multilevel estimates need.
     """
 
-    payoff: Function = attrs.field(validator=is_function)
+    payoff: Function = attrs.field(validator=is_function, repr=by_name)
 
     def start(self, t: float, x: Any) -> bool:
         return not self.outside(x)

@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 
 from mcframe.core.arguments import instance_of
-from mcframe.sde.functionals.base import PathFunctional, Step, is_function
+from mcframe.sde.functionals.base import PathFunctional, Step, by_name, is_function
 
 
 @attrs.frozen(init=False)
@@ -19,7 +19,7 @@ class Payoff(PathFunctional):
     The path runs to the end, or with `stop=True` until one of them is done.
     """
 
-    function: Callable[..., Any] = attrs.field(validator=is_function)
+    function: Callable[..., Any] = attrs.field(validator=is_function, repr=by_name)
     parts: tuple[PathFunctional, ...]
     stop: bool
 

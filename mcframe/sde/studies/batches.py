@@ -10,7 +10,7 @@ import numpy as np
 
 from mcframe.analysis import Estimate
 from mcframe.core.arguments import chosen_seed, whole_number
-from mcframe.sde.starts import PerPath, starts_from
+from mcframe.sde.starts import PerPath, is_listed, starts_from
 
 NUMBERS_AT_ONCE = 2**20
 
@@ -22,22 +22,23 @@ class Batch(NamedTuple):
 
 
 @attrs.frozen(eq=False)
-class Ensemble:
+class Cohort:
+    """The paths of a study: where they start, how many they are, and their seed."""
+
     x0: Any
     x: Any  # one start
     paths: int
     seed: int
 
     @classmethod
-    def of(cls, x0: Any, paths: Any, seed: Any, default: int) -> Ensemble:
+    def of(cls, x0: Any, paths: Any, seed: Any, default: int) -> Cohort:
         seed = chosen_seed(seed)
         _, x, paths = starts_from(x0, paths, seed)
         return cls(x0, x, whole_number("paths", paths or default, least=2), seed)
 
     def batches(self, numbers_per_path: int) -> Iterator[Batch]:
         size, rng = max(NUMBERS_AT_ONCE // numbers_per_path, 1), np.random.default_rng(self.seed)
-        listed = isinstance(self.x0, PerPath) and not callable(self.x0.starts)
-        rows = np.asarray(self.x0.starts) if listed else None
+        rows = np.asarray(self.x0.starts) if is_listed(self.x0) else None
         for first in range(0, self.paths, size):
             x0 = self.x0 if rows is None else PerPath(rows[first : first + size])
             yield Batch(x0, min(size, self.paths - first), int(rng.integers(2**63)))

@@ -11,20 +11,22 @@ import attrs
 import numpy as np
 
 from mcframe.analysis import Estimate
+from mcframe.analysis.result import to_the_error
 from mcframe.core import arguments
 from mcframe.core.errors import ReliabilityWarning, warn
+from mcframe.core.printing import Table, Tabulated
 from mcframe.core.running.mapping import mapped
 from mcframe.sde.coefficients import Coefficients
 from mcframe.sde.grid import Grid, interval
 from mcframe.sde.simulator import Simulator
-from mcframe.sde.studies.batches import Ensemble, Means, slope_weights
+from mcframe.sde.studies.batches import Cohort, Means, slope_weights
 
 RESOLVED = 3  # standard errors between an error and 0, for its logarithm to mean something
 ROUNDING = 1e-13  # differences under this fraction of the state are no error of the scheme's
 
 
 @attrs.frozen(eq=False, repr=False)
-class OrderStudy:
+class OrderStudy(Tabulated):
     """Errors against the step, and the slope of the one against the other on log axes.
 
     Attributes:
@@ -46,9 +48,16 @@ class OrderStudy:
     used: np.ndarray
     seed: int
 
-    def __repr__(self) -> str:
-        rows = (f"\n  dt = {dt:<11.4g} error {self.error[i]}" for i, dt in enumerate(self.dt))
-        return f"{self.scheme}: {self.kind} order {self.order}{''.join(rows)}"
+    def _table(self) -> Table:
+        order = " ± ".join(to_the_error(self.order.value, self.order.stderr))
+        errors = map(to_the_error, self.error.value, self.error.stderr)
+        rows = [
+            [f"{dt:.4g}", *error, "" if used else "not fitted"]
+            for dt, error, used in zip(self.dt, errors, self.used, strict=True)
+        ]
+        notes = [] if self.order.reliable else ["(unreliable)"]
+        title = f"{self.scheme}: {self.kind} order {order}"
+        return Table(title, [["dt", "error", "stderr", ""], *rows], notes)
 
 
 def strong_order(
@@ -68,7 +77,7 @@ def strong_order(
     To test that too, give a `reference`: a simulator that you trust, with a much shorter step
     or an exact one. There are 4,000 paths by default.
     """
-    ladder = _Ladder.of(simulator, t0, t_end, levels, Ensemble.of(x0, paths, seed, 4000))
+    ladder = _Ladder.of(simulator, t0, t_end, levels, Cohort.of(x0, paths, seed, 4000))
     gaps = ladder.gaps(lambda states: states, reference)
     squares = Means.of((gap**2).reshape(*gap.shape[:2], -1).sum(axis=2) for gap in gaps)
     return ladder.study("strong", squares.root())
@@ -92,24 +101,24 @@ def weak_order(
     It is measured from the `exact` mean, if you know it; else as in `strong_order`, where shared
     Brownian paths cancel most of the noise. There are 100,000 paths by default.
     """
-    ladder = _Ladder.of(simulator, t0, t_end, levels, Ensemble.of(x0, paths, seed, 100_000))
+    ladder = _Ladder.of(simulator, t0, t_end, levels, Cohort.of(x0, paths, seed, 100_000))
     if exact is None:
         gaps = ladder.gaps(lambda states: _one_each(mapped(f, states), len(states)), reference)
         return ladder.study("weak", Means.of(gaps))
     if reference is not None:
         raise ValueError("Give exact or reference, not both.")
-    exact, ensemble = arguments.finite_number("exact", exact), ladder.ensemble
-    seeds = np.random.default_rng(ensemble.seed).integers(2**63, size=len(ladder.steps))
+    exact, cohort = arguments.finite_number("exact", exact), ladder.cohort
+    seeds = np.random.default_rng(cohort.seed).integers(2**63, size=len(ladder.steps))
     means = [
         ladder.with_steps(simulator, steps).estimate(
-            f, x0, t_end, paths=ensemble.paths, t0=t0, seed=int(seed)
+            f, x0, t_end, paths=cohort.paths, t0=t0, seed=int(seed)
         )
         for steps, seed in zip(ladder.steps, seeds, strict=True)
     ]
     errors = _one_each(np.array([mean.value for mean in means]), len(means)) - exact
     variances = np.ravel([mean.stderr for mean in means]) ** 2
     dof = np.ravel([mean.dof for mean in means])
-    return ladder.study("weak", Means(errors, np.diag(variances), ensemble.paths, dof))
+    return ladder.study("weak", Means(errors, np.diag(variances), cohort.paths, dof))
 
 
 def _one_each(values: np.ndarray, count: int) -> np.ndarray:
@@ -126,15 +135,15 @@ class _Ladder:
     t0: float
     t_end: float
     steps: list[int]  # by level
-    ensemble: Ensemble
+    cohort: Cohort
 
     @classmethod
-    def of(cls, simulator: Any, t0: Any, t_end: Any, levels: Any, ensemble: Ensemble) -> _Ladder:
+    def of(cls, simulator: Any, t0: Any, t_end: Any, levels: Any, cohort: Cohort) -> _Ladder:
         arguments.instance_of("simulator", simulator, Simulator)
         ends, levels = interval(t0, t_end), arguments.whole_number("levels", levels, least=3)
         fewest = Grid.through(ends, simulator.dt).length
         steps = [fewest * 2**level for level in range(levels)]
-        return cls(simulator, ends[0], ends[1], steps, ensemble)
+        return cls(simulator, ends[0], ends[1], steps, cohort)
 
     def with_steps(self, simulator: Simulator, steps: int) -> Simulator:
         return Simulator(simulator.sde, simulator.integrator, dt=(self.t_end - self.t0) / steps)
@@ -154,11 +163,11 @@ class _Ladder:
 
     def _ends(self, runs: list[tuple[int, Simulator]]) -> Iterator[list[np.ndarray]]:
         """For each batch, the final states of each run. The runs come finest first."""
-        x, most = self.ensemble.x, runs[0][0]
+        x, most = self.cohort.x, runs[0][0]
         shape = most, *Coefficients.of(self.simulator.sde, self.t0, x, self.t_end).noise_shape(x)
         uses_area = any(simulator.integrator.uses_area for _, simulator in runs)
         root = math.sqrt((self.t_end - self.t0) / most)
-        for batch in self.ensemble.batches(max(math.prod(shape), len(runs) * x.size)):
+        for batch in self.cohort.batches(max(math.prod(shape), len(runs) * x.size)):
             rng, size = np.random.default_rng(batch.seed), (batch.paths, *shape)
             dw = rng.normal(0, root, size)
             dh = rng.normal(0, root / math.sqrt(12), size) if uses_area else None
@@ -195,7 +204,7 @@ class _Ladder:
             slope = _slope(dt[used], 0.5 if kind == "strong" else 1.0, *errors.logs(used))
             order = Estimate(*slope, errors.paths, dof=dof)
         scheme = type(self.simulator.integrator).__name__
-        return OrderStudy(kind, scheme, dt, errors.estimate(), order, used, self.ensemble.seed)
+        return OrderStudy(kind, scheme, dt, errors.estimate(), order, used, self.cohort.seed)
 
 
 def _in_pairs(dw: np.ndarray, dh: np.ndarray | None) -> tuple[np.ndarray, np.ndarray | None]:

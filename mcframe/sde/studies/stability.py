@@ -24,7 +24,7 @@ from mcframe.sde.grid import Grid, interval
 from mcframe.sde.integrator import Integrator
 from mcframe.sde.models import GeometricBrownianMotion
 from mcframe.sde.simulator import Simulator
-from mcframe.sde.studies.batches import Ensemble, Means, slope_weights
+from mcframe.sde.studies.batches import Cohort, Means, slope_weights
 
 NEAR_ZERO = 2.0**-60  # a step that isn't linear in x, like a tamed one, is linearised at 0
 MOST_TIMES = 50
@@ -147,10 +147,10 @@ def mean_square(
     A negative `rate` says that the paths seen decay. Rarer ones may still explode.
     """
     arguments.instance_of("simulator", simulator, Simulator)
-    ends, ensemble = interval(t0, t_end), Ensemble.of(x0, paths, seed, 100_000)
+    ends, cohort = interval(t0, t_end), Cohort.of(x0, paths, seed, 100_000)
     about = arguments.finite_array("about", about)
-    if about.shape not in ((), ensemble.x.shape):
-        raise ValueError(f"about must be shaped like x0, {ensemble.x.shape}, not {about.shape}.")
+    if about.shape not in ((), cohort.x.shape):
+        raise ValueError(f"about must be shaped like x0, {cohort.x.shape}, not {about.shape}.")
     # Saving only where a step ends anyway leaves the steps, and so their stability, as they are.
     steps = Grid.through(ends, simulator.dt).length
     taken = np.append(np.arange(0, steps, -(-steps // MOST_TIMES)), steps)
@@ -158,7 +158,7 @@ def mean_square(
 
     def squares() -> Iterator[np.ndarray]:
         options = {"t0": t0, "save_at": times, "progress": False}
-        for batch in ensemble.batches(len(times) * ensemble.x.size):
+        for batch in cohort.batches(len(times) * cohort.x.size):
             with warnings.catch_warnings(action="ignore", category=ReliabilityWarning):
                 x = simulator.run(batch.x0, t_end, paths=batch.paths, seed=batch.seed, **options).x
             square = ((x - about) ** 2).reshape(batch.paths, len(times), -1).sum(axis=2)
@@ -167,15 +167,15 @@ def mean_square(
 
     means = Means.of(squares())
     means = attrs.evolve(means, value=np.where(failed > 0, math.inf, means.value))
-    steady = (means.dof >= min(FEWEST_DOF, ensemble.paths / 10)) | (times == times[0])
+    steady = (means.dof >= min(FEWEST_DOF, cohort.paths / 10)) | (times == times[0])
     trusted = np.logical_and.accumulate(np.isfinite(means.stderr) & steady)
     _warn_of_doubts(times, trusted, failed)
     estimate = means.estimate(reliable=bool(trusted.all()), dt=simulator.dt)
     rate = _rate(times, means, trusted)
     if failed[-1]:
-        rate = Estimate(math.inf, math.nan, ensemble.paths, reliable=False)
+        rate = Estimate(math.inf, math.nan, cohort.paths, reliable=False)
     return MeanSquare(
-        repr(simulator.integrator), times, estimate, rate, trusted, failed, ensemble.seed
+        repr(simulator.integrator), times, estimate, rate, trusted, failed, cohort.seed
     )
 
 

@@ -18,7 +18,7 @@ from mcframe.targets.naming import described
 from mcframe.targets.target import Target
 
 FIRST_RADIUS, RESIZINGS, HALVINGS = 1e-4, 12, 40
-PURPOSE = 0x62616C6C  # keeps these random numbers from the other starts'
+STREAM_TAG = 0x62616C6C  # keeps these random numbers from the other starts'
 
 
 def counted(target: Target, walkers: int | None, init: Any, chains: int) -> tuple[int, Any]:
@@ -67,11 +67,8 @@ class Starter:
 
     def __init__(self, evaluations: Evaluations, chains: int, walkers: int, seed: int) -> None:
         self.density, self._evaluations = evaluations.density, evaluations
-        self.chains, self.walkers, self.rng = (
-            chains,
-            walkers,
-            np.random.default_rng([PURPOSE, seed]),
-        )
+        self.chains, self.walkers = chains, walkers
+        self.rng = np.random.default_rng([STREAM_TAG, seed])
 
     def __call__(self, x: np.ndarray) -> Points:
         values = self._evaluations.log_densities(x)
@@ -120,16 +117,16 @@ class Starter:
     def _reach(self, x: np.ndarray, log_density: float) -> np.ndarray:
         """For each coordinate, a long step to one side that changes the log density by under 1."""
         step = FIRST_RADIUS * np.where(x == 0, 1.0, abs(x))
-        reach, shrunk, open_ = np.zeros(len(x)), np.zeros(len(x), bool), np.arange(len(x))
+        reach, shrunk, unsettled = np.zeros(len(x)), np.zeros(len(x), bool), np.arange(len(x))
         for _ in range(RESIZINGS):
-            moves = np.diag(step)[open_]
+            moves = np.diag(step)[unsettled]
             values = self(np.concatenate([x + moves, x - moves])).log_density
             changes = abs(values - log_density).reshape(2, -1)
             side, fits = 1 - 2 * changes.argmin(axis=0), changes.min(axis=0) < 1
-            reach[open_[fits]] = (side * step[open_])[fits]
-            shrunk[open_[~fits]] = True
-            step[open_] *= np.where(fits, 10, 0.1)
-            if not len(open_ := np.flatnonzero(~shrunk | (reach == 0))):
+            reach[unsettled[fits]] = (side * step[unsettled])[fits]
+            shrunk[unsettled[~fits]] = True
+            step[unsettled] *= np.where(fits, 10, 0.1)
+            if not len(unsettled := np.flatnonzero(~shrunk | (reach == 0))):
                 break
         return np.where(reach == 0, step, reach)
 
