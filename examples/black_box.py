@@ -44,6 +44,6 @@ if __name__ == "__main__":
     axes.plot(trace["amount"].ravel(), trace["rate"].ravel(), ".", ms=3, alpha=0.3, label="walkers")
     axes.contour(amount, rate, density / density.max(), [0.01, 0.1, 0.5], colors="k")
     axes.plot([], [], "k", label="exact density: 1%, 10% and 50% of its peak")
-    axes.set(xlabel="amount", ylabel="rate")
+    axes.set(xlabel="amount", ylabel="rate", title="The posterior of a decay")
     axes.legend(markerscale=3)
     figure.savefig("black_box.png", dpi=120)

@@ -17,6 +17,7 @@ for name, continuous in ("with the bridge", True), ("on the grid alone", False):
     found = simulator.estimate(hits, x0=0.0, t_end=1.0, save_at=times, seed=1)
     print(f"{name:18} {found.value[-1]:.4f} ± {found.stderr[-1]:.4f}   exact {exact[-1]:.4f}")
     plt.errorbar(times, found.value, 2 * found.stderr, fmt=".", label=name)
+plt.title("Brownian motion crosses a barrier between the steps too")
 plt.xlabel("t")
 plt.ylabel("probability of having reached 1")
 plt.legend()

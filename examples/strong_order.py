@@ -5,8 +5,7 @@ import math
 import matplotlib.pyplot as plt
 
 import mcframe as mc
-from mcframe.plots import schemes as plots
-from mcframe.sde import studies
+from mcframe import plots
 
 
 class ForcedWell(mc.SDE):
@@ -29,7 +28,7 @@ cases = {
 }
 for ax, (title, (sde, orders)) in zip(axes, cases.items(), strict=True):
     for scheme, order in orders.items():
-        study = studies.strong_order(mc.Simulator(sde, scheme, dt=1 / 64), 0.5, 1.0, seed=1)
+        study = mc.strong_order(mc.Simulator(sde, scheme, dt=1 / 64), 0.5, 1.0, seed=1)
         print(f"{title:21} {study.scheme:14} exact order {order}, estimate {study.order}")
         plots.convergence(study, ax)
     ax.set_title(title)

@@ -5,8 +5,7 @@ import math
 import matplotlib.pyplot as plt
 
 import mcframe as mc
-from mcframe.plots import schemes as plots
-from mcframe.sde import studies
+from mcframe import plots
 
 MU, SIGMA = 1.0, 0.5
 simulator = mc.Simulator(mc.GeometricBrownianMotion(MU, SIGMA), mc.WeakEuler(), dt=1 / 8)
@@ -19,7 +18,7 @@ for name, m, x0, start_moment in [
     ("E[X²] from U(0, 2)", 2, uniform, 4 / 3),
 ]:
     exact = start_moment * math.exp(m * MU + m * (m - 1) * SIGMA**2 / 2)
-    study = studies.weak_order(
+    study = mc.weak_order(
         simulator, lambda x, m=m: x**m, x0, 1.0, exact=exact, paths=2_000_000, seed=m
     )
     print(f"{name}: exact order 1, estimate {study.order}")
