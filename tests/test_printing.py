@@ -16,7 +16,9 @@ def test_a_multilevel_estimate_shows_its_levels_and_its_total_error():
     found = mc.MultilevelEstimate(1.0, 0.03, 100, bias=0.04, levels=levels)
     assert str(found) == "1.000 ± 0.030 (ESS 100)"
     title, _, level, total = repr(found).splitlines()
-    assert str(found) in title and level.split() == ["0.5", "2,000", "4,000"] and "0.05" in total
+    assert str(found) in title
+    assert level.split() == ["0.5", "2,000", "4,000"]
+    assert "0.05" in total
     assert "<td>2,000</td>" in found._repr_html_()
 
 
@@ -25,7 +27,8 @@ def test_a_study_marks_the_errors_that_it_left_out():
     study = mc.OrderStudy("weak", "Heun", np.array([0.2, 0.1]), errors, order, [True, False], 1)
     title, _, used, unused = repr(study).splitlines()
     assert title == "Heun: weak order 1.00 ± 0.10"
-    assert used.split() == ["0.2", "0.200", "0.010"] and unused.endswith("not fitted")
+    assert used.split() == ["0.2", "0.200", "0.010"]
+    assert unused.endswith("not fitted")
 
 
 def test_a_fit_is_rounded_to_its_errors():

@@ -287,7 +287,7 @@ def test_functions_of_draws_on_disk_get_them_in_slabs(tmp_path, monkeypatch):
         sizes.append(rows.nbytes)
         return per_draw(model, f, rows, **options)
 
-    for name in ("mcframe.mcmc.trace.per_draw", "mcframe.targets.export.per_draw"):
+    for name in ("mcframe.mcmc.averaging.per_draw", "mcframe.targets.export.per_draw"):
         monkeypatch.setattr(name, watched)
     monkeypatch.setattr(memory, "SLAB_BYTES", 2**13)
     monkeypatch.setattr(piecewise, "PIECE_BYTES", 2**13)

@@ -27,8 +27,8 @@ Keeper = Callable[[Reached], Any]  # makes a user's result of an unfinished job,
 # A leg takes half of the time so far, within these seconds, so a stop loses little of any run.
 SHORTEST, SHORTEST_INTERPRETED, LONGEST = 0.04, 0.002, 1.0
 LEG_BYTES = 2**26  # of results, where they aren't written in place
-WORTH_A_COPY = 0.002  # seconds of work
-GROWTH = 64
+WORTH_A_COPY = 0.002  # seconds of work, before which the carry is not kept safe from a stop
+GROWTH = 64  # a leg is at most so many times the size of the last
 FIRST_PATH_STEPS = 2048  # for each thread
 
 

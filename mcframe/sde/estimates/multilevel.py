@@ -53,7 +53,7 @@ class MultilevelEstimate(Tabulated, Estimate):
 
     def _table(self) -> Table:
         rows = [[f"{level.dt:g}", f"{level.paths:,}", f"{level.steps:,}"] for level in self.levels]
-        total = f"With the bias, the root mean square error is {np.max(self.error):.2g}."
+        total = f"(root mean square error {np.max(self.error):.2g}, bias included)"
         return Table(f"Multilevel estimate: {self}", [["dt", "paths", "steps"], *rows], [total])
 
 
