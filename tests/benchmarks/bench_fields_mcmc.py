@@ -1,6 +1,7 @@
 """The targets of field_targets.py under each kernel. A row's name is KERNEL-TARGET.
 
-"mcframe-scalar" runs the same scalar density as the loop by hand. JAX runs the natural one.
+"mcframe-scalar" runs the same scalar density as the loop by hand. JAX runs the natural one, but
+for survival and counts a formula simplified by hand, with one exponential and no checks.
 """
 
 import itertools

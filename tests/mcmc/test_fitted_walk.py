@@ -107,3 +107,10 @@ def test_a_normal_is_recovered_from_points_off_to_one_side(dim, seed):
 def test_no_normal_is_fitted_where_there_is_no_top(height):
     x = np.linspace(-1, 1, 50)
     assert paraboloid.fitted_normal(x[:, None], height(x)) is None
+
+
+def test_a_survey_in_very_many_dimensions_is_small_and_fits_nothing():
+    survey = paraboloid.new_survey(2000)
+    assert survey.x.size <= 10 * 2000
+    survey.heights[:] = 0.0
+    assert paraboloid.fitted_normal(survey.x, survey.heights) is None

@@ -15,6 +15,7 @@ from mcframe.mcmc.density import Point
 from mcframe.mcmc.tuning.covariance import DENSE_UP_TO
 
 LEAST_ROWS = 400
+MOST_DIMENSIONS = 500  # a survey's memory grows as their square, and a fit's time as their cube
 
 
 class Normal(NamedTuple):
@@ -28,8 +29,8 @@ def terms(dim: int) -> int:
 
 
 def new_survey(dim: int) -> State:
-    """The latest of every `stride`th point."""
-    rows = max(3 * terms(dim), LEAST_ROWS)
+    """The latest of every `stride`th point. In very many dimensions, too few for any fit."""
+    rows = max(3 * terms(dim), LEAST_ROWS) if dim <= MOST_DIMENSIONS else 1
     heights = np.full(rows, -math.inf)
     return State(x=np.zeros((rows, dim)), heights=heights, row=0, seen=0, stride=1)
 
