@@ -7,23 +7,11 @@ from collections.abc import Callable
 from typing import Any
 
 from mcframe.core.compiler.elementary import apply
-from mcframe.core.compiler.elementary.arithmetic import polynomial
+from mcframe.core.compiler.elementary.statistical import digamma
 from mcframe.core.compiler.ir import Op, emit
 from mcframe.core.compiler.scalars import Scalar, cast, dtype_of, invert, not_equal, select
 
 _ROOT_PI, _ROOT_TWO_PI = math.sqrt(math.pi), math.sqrt(2 * math.pi)
-_BERNOULLI = 1 / 12, -1 / 120, 1 / 252, -1 / 240, 1 / 132, -691 / 32760, 1 / 12  # B(2k) / 2k
-
-
-def _digamma(x: Any) -> Any:
-    """Abramowitz and Stegun (1964): reflect (6.3.7), step up by ten (6.3.5), expand (6.3.18)."""
-    z = select(x < 0, 1.0 - x, x)
-    steps = (2.0 * z + 9.0) * sum(1.0 / ((z + k) * (z + (9 - k))) for k in range(5))
-    inverse = 1.0 / (z + 10.0)
-    square = inverse * inverse
-    far = apply("log", z + 10.0) - 0.5 * inverse - square * polynomial(square, _BERNOULLI)
-    reflection = math.pi / apply("tan", math.pi * (x - apply("rint", x)))
-    return far - steps - select(x < 0, reflection, 0.0)
 
 
 def _share(a: Any, b: Any, first: bool) -> Any:
@@ -94,12 +82,13 @@ RULES: dict[str, tuple[Any, ...]] = {
     "erf": (lambda a: 2.0 / _ROOT_PI * apply("exp", -a * a),),
     "erfc": (lambda a: -2.0 / _ROOT_PI * apply("exp", -a * a),),
     "ndtr": (lambda a: apply("exp", -0.5 * a * a) / _ROOT_TWO_PI,),
+    "ndtri": (lambda y: _ROOT_TWO_PI * apply("exp", 0.5 * y * y),),
     "log_ndtr": (lambda a, y: _inverse_mills_ratio(a, y),),
-    "lgamma": (lambda a: _digamma(a),),
-    "tgamma": (lambda a, y: y * _digamma(a),),
+    "lgamma": (lambda a: digamma(a),),
+    "tgamma": (lambda a, y: y * digamma(a),),
     "betaln": (
-        lambda a, b: _digamma(a) - _digamma(a + b),
-        lambda a, b: _digamma(b) - _digamma(a + b),
+        lambda a, b: digamma(a) - digamma(a + b),
+        lambda a, b: digamma(b) - digamma(a + b),
     ),
 }
 

@@ -48,6 +48,7 @@ def distributions(x):
         *(math.erf(a), math.erfc(a), special.ndtr(a), special.log_ndtr(a)),
         *(special.log_ndtr(-90 * a), special.log_ndtr(-9000 * a), math.lgamma(a)),
         *(math.gamma(-4 * a), special.betaln(a, 99 * b), special.xlogy(a, b)),
+        *(special.ndtri(a), special.digamma(b)),
     )
 
 

@@ -270,7 +270,7 @@ def zero_or_array(x):
 @refused("a number or an array")
 def inner_loop_that_may_not_run(x):
     count = 0
-    for i in range(20):
+    for i in range(200):  # too many turns to write out
         count, total = count + 1, 0.0
         for _ in range(i):  # here
             total += x  # here

@@ -22,7 +22,7 @@ DRAW = GENERATOR.standard_normal
 
 
 def test_arrays_and_keywords():
-    assert_same(lambda x: np.convolve(x, x[::-2], mode="same"), X)
+    assert_same(lambda x: np.isin(x, x[::-2], invert=True), X)
 
 
 def test_booleans():
@@ -34,8 +34,8 @@ def test_a_result_larger_than_its_arguments():
 
 
 def test_an_exception_is_raised():
-    with pytest.raises(ValueError, match="numpy.convolve raised"):
-        compiled(lambda x: np.convolve(x, x[:0], mode="same"), X, like=X)
+    with pytest.raises(ValueError, match="numpy.percentile raised"):
+        compiled(lambda x: np.percentile(x, 101.0), X, like=0.0)
 
 
 def test_a_tuple_of_results_and_a_failed_factorisation():

@@ -14,6 +14,7 @@ from typing import Any
 import attrs
 
 from mcframe.core.compiler import ir, scalars
+from mcframe.core.compiler.distances import distance
 from mcframe.core.compiler.ir import Buffer, Unsupported, builder
 from mcframe.core.compiler.origins import noted
 from mcframe.core.compiler.scalars import Scalar, dtype_of, is_number, loop, proved, select
@@ -321,8 +322,8 @@ def range_length(start: Any, stop: Any, step: Any) -> Any:
     if isinstance(step, Scalar):
         count = -((start - stop) // step)
     else:
-        distance = stop - start if step > 0 else start - stop
-        count = distance if abs(step) == 1 else (distance + (abs(step) - 1)) // abs(step)
+        gap = distance(start, stop) if step > 0 else distance(stop, start)
+        count = gap if abs(step) == 1 else (gap + (abs(step) - 1)) // abs(step)
     return as_length(count if proved(operator.le, 0, count) else scalars.larger(count, 0))
 
 

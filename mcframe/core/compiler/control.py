@@ -198,7 +198,17 @@ class Control(ABC):
 
     def _keep_loop(self, header: int, items: Items | None) -> bool:
         """Stage a loop as a loop. Returns whether it can run out."""
-        problem = self._stage_loop(header, items)
+        before = self.variables, self.stack, self.share, self.region, self.waiting
+        try:
+            problem = self._stage_loop(header, items)
+        except Unsupported:
+            if not (items and _may_be_written_out(items.length)):
+                raise
+            # Its turns may compile one by one, as where each adds an array to a list.
+            self.variables, self.stack, self.share, self.region, self.waiting = before
+            return self._write_out(header, items)
+        if problem and items and scalars.proved(operator.le, items.length, 0):
+            return True
         if problem and (not items or scalars.proved(operator.lt, 0, items.length)):
             # The first turn may be the odd one, as where `total = 0.0` meets `total += array`.
             if not self._run_turn(header, items, 0):
@@ -257,6 +267,12 @@ class Control(ABC):
 
 def _rest(items: Items) -> Items:
     return Items(items.length - 1, lambda i: items.item(i + 1))
+
+
+def _may_be_written_out(length: Any) -> bool:
+    """Whether the inputs fix a length, and it is small enough to be compiled in."""
+    most = MOST_COPIES // builder().unrolled
+    return scalars.known_value(length) is not None and scalars.proved(operator.le, length, most)
 
 
 def _is_short(length: Any) -> bool:

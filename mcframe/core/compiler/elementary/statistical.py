@@ -1,4 +1,4 @@
-"""The log of the gamma function, and the error function."""
+"""The log of the gamma function, its derivative, and the error function."""
 
 from __future__ import annotations
 
@@ -60,6 +60,7 @@ _ERF = (
     -1.6208483801871705e-07, 1.3720064546777686e-08, -7.795898827002142e-10,
 )  # fmt: skip
 
+_BERNOULLI = 1 / 12, -1 / 120, 1 / 252, -1 / 240, 1 / 132, -691 / 32760, 1 / 12  # B(2k) / 2k
 _FAR = 8  # the nearest whole number, from which on Stirling's formula is used
 
 
@@ -83,6 +84,17 @@ def lgamma(x: Any) -> Any:
     positive, t = _log_gamma_of_positive(select(x < 0, 1.0 - x, x)), x - apply("rint", x)
     reflected = -apply("log", abs(t * polynomial(t * t, _SINC))) - positive
     return rarely(x < 0, select(abs(t) > 0, reflected, math.inf), positive)
+
+
+def digamma(x: Any) -> Any:
+    """Abramowitz and Stegun (1964): reflect (6.3.7), step up by ten (6.3.5), expand (6.3.18)."""
+    z = select(x < 0, 1.0 - x, x)
+    steps = (2.0 * z + 9.0) * sum(1.0 / ((z + k) * (z + (9 - k))) for k in range(5))
+    inverse = 1.0 / (z + 10.0)
+    square = inverse * inverse
+    far = apply("log", z + 10.0) - 0.5 * inverse - square * polynomial(square, _BERNOULLI)
+    reflection = math.pi / apply("tan", math.pi * (x - apply("rint", x)))
+    return far - steps - select(x < 0, reflection, 0.0)
 
 
 def scaled_erfc(x: Any) -> Any:

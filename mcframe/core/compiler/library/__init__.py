@@ -16,4 +16,5 @@ from mcframe.core.compiler.library import (  # noqa: F401
     reductions,
     special,
     views,
+    windows,
 )

@@ -16,7 +16,7 @@ import numpy as np
 from mcframe.core.compiler import calls, ir
 from mcframe.core.compiler.elementary import apply
 from mcframe.core.compiler.elementary.arithmetic import define, maximum, minimum, polynomial
-from mcframe.core.compiler.elementary.statistical import bell, scaled_erfc
+from mcframe.core.compiler.elementary.statistical import bell, digamma, scaled_erfc
 from mcframe.core.compiler.library.pointwise import as_ufunc, binary, is_nan, unary
 from mcframe.core.compiler.scalars import dtype_of, equal, not_equal, proved, select
 from mcframe.core.compiler.table import implements
@@ -55,6 +55,23 @@ def log_ndtr(x: Any) -> Any:
 
 
 @define
+def ndtri(p: Any) -> Any:
+    """Abramowitz and Stegun's (1964) 26.2.23, then two of Halley's steps on the log of the tail."""
+    tail = minimum(p, 1.0 - p)
+    log_tail = apply("log", tail)
+    t = apply("sqrt", -2.0 * log_tail)
+    top = polynomial(t, (2.515517, 0.802853, 0.010328))
+    x = t - top / polynomial(t, (1.0, 1.432788, 0.189269, 0.001308))
+    for _ in range(2):
+        scaled = 0.5 * scaled_erfc(x * math.sqrt(0.5))
+        mills = scaled * math.sqrt(2 * math.pi)
+        step = (apply("log", scaled) - 0.5 * x * x - log_tail) * mills
+        x += step / (1.0 + 0.5 * step * (1.0 / mills - x))
+    x = select(equal(tail, 0), math.inf, select(equal(tail, 0.5), 0.0, x))
+    return select(p < 0.5, -x, x)
+
+
+@define
 def betaln(a: Any, b: Any) -> Any:
     """Stirling's series gives the difference of the two large terms, where they would cancel."""
     large, small = maximum(a, b), minimum(a, b)
@@ -87,6 +104,12 @@ def _comb(n: Any, k: Any) -> Any:
     return select((k >= 0) & (k <= n), select(whole, apply("rint", ways), ways), 0.0)
 
 
+def _digamma(value: Any) -> Any:
+    x = apply("copy", value)  # so that a constant 0 divides as the machine does
+    is_pole = (x < 0) & equal(apply("rint", x), x)
+    return select(is_pole, math.nan, select(x < math.inf, digamma(x), x))
+
+
 def _exprel(x: Any) -> Any:
     ratio = apply("expm1", x) / select(x < math.inf, x, 1.0)
     return select(abs(x) < 1e-8, 1.0 + 0.5 * x, ratio)
@@ -116,6 +139,8 @@ implements(math.comb)(functools.partial(_counted, _comb, 1000))
 _OF_ONE = {
     **{name: unary(name) for name in ("expit", "logit", "softplus", "ndtr", "log_ndtr")},
     **{name: unary(name) for name in ("erf", "erfc", "expm1", "log1p", "exp2", "cbrt")},
+    "ndtri": unary("ndtri"),
+    "digamma": _digamma,
     "gamma": unary("tgamma"),
     "gammaln": unary("lgamma"),
     "loggamma": lambda x: select(x < 0, math.nan, apply("lgamma", x)),
