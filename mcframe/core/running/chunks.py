@@ -13,9 +13,10 @@ from typing import Any
 
 from mcframe.core.arguments import whole_number
 from mcframe.core.compiler import Program
+from mcframe.core.running.background import in_background
 from mcframe.core.running.progress import Progress
 
-CHUNK_SECONDS = 0.02
+CHUNK_SECONDS, LONGEST_CHUNK = 0.02, 0.4
 CALL_SECONDS = 2e-5  # a generous allowance for what a chunk costs beyond its steps
 WORTH_A_THREAD = 0.001  # seconds of work that is left
 SLOW_STEP = 2e-4  # seconds; one of NUTS's steps can take a thousand times as long as the last
@@ -52,6 +53,7 @@ class Runner:
         self._program, self._threads = program, thread_count(threads, program)
         self._lock, self._progress = threading.Lock(), progress
         self._chunk, self._pace = 1, math.inf  # steps, and the seconds that one took
+        self._quickest = math.inf  # of the calls
         self._next = self._end = 0
         self._stopped = False
 
@@ -64,7 +66,7 @@ class Runner:
                 with _interruptible(self._program):
                     self._work(0, length)
             elif self._pace > SLOW_STEP:  # only a thread that waits can see Ctrl-C at once
-                _in_background(self._work, 0, length).result()
+                in_background(self._work, 0, length).result()
             else:
                 self._work(0, length)
             for helper in self._helpers:
@@ -98,7 +100,7 @@ class Runner:
         units = self._end - self._next
         if WORTH_A_THREAD < units * length * self._pace < math.inf:
             others = range(1, min(self._threads, 1 + units))
-            self._helpers = [_in_background(self._work, i, length) for i in others]
+            self._helpers = [in_background(self._work, i, length) for i in others]
 
     def _claim(self, length: int) -> range:
         with self._lock:
@@ -112,26 +114,14 @@ class Runner:
         call(worker, start, start + steps)
         seconds = time.perf_counter() - began + 1e-9
         with self._lock:
-            fitting = int(steps * CHUNK_SECONDS / seconds)
+            # A call copies its state in and out, which for a large one outlasts many steps.
+            self._quickest = min(self._quickest, seconds)
+            wanted = min(max(CHUNK_SECONDS, 10 * self._quickest), LONGEST_CHUNK)
+            fitting = int(steps * wanted / seconds)
             self._chunk = max(1, min(fitting, max(64 * steps, self._chunk)))
             self._pace = max(seconds - CALL_SECONDS, 0.0) / steps
             if self._progress is not None:
                 self._progress.add(steps)
-
-
-def _in_background(function: Callable[..., None], *args: Any) -> Future[None]:
-    """Unlike a pool's threads, this one can be abandoned in the middle of a slow step."""
-    future: Future[None] = Future()
-
-    def run() -> None:
-        try:
-            function(*args)
-            future.set_result(None)
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, name="mcframe", daemon=True).start()
-    return future
 
 
 @contextlib.contextmanager
