@@ -30,11 +30,6 @@ def free() -> int:
     return psutil.virtual_memory().available
 
 
-def new_output(shape: tuple[int, ...], dtype: Any = float) -> np.ndarray:
-    """NumPy asks for huge pages, whose first use costs a sixth of that of small ones."""
-    return np.empty(shape, dtype)
-
-
 def slabs(array: np.ndarray, axis: int = 0) -> Iterator[tuple[slice, np.ndarray]]:
     """An array in slices along an axis, so that one on disk is never in memory all at once."""
     length, size = array.shape[axis], array.nbytes

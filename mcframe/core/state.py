@@ -8,8 +8,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from mcframe.core.memory import new_output
-
 
 class State:
     """Named numbers and arrays that keep their type and shape, and are changed in place.
@@ -72,7 +70,7 @@ class State:
         return self.map(lambda leaf: leaf[None].repeat(count, 0), lose_axes=-1)
 
     def empty_batch(self, *counts: int) -> Self:
-        return self.map(lambda leaf: new_output(counts + leaf.shape, leaf.dtype), -len(counts))
+        return self.map(lambda leaf: np.empty(counts + leaf.shape, leaf.dtype), -len(counts))
 
     def as_dict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._fields}

@@ -11,7 +11,7 @@ import numpy as np
 from mcframe.analysis.quantiles import as_levels
 from mcframe.core.arguments import interval_level
 from mcframe.core.errors import warn
-from mcframe.core.memory import new_output, require_memory
+from mcframe.core.memory import require_memory
 from mcframe.core.state import State
 
 MOST_KEPT = 4000  # particles at each time, for quantiles
@@ -30,7 +30,7 @@ def new_record(repeats: int, times: int, dim: int, particles: int) -> State:
         "ess": np.zeros(times),
         "failed": np.zeros(times, int),
         "undefined": np.zeros(times, int),
-        "sample": new_output((times, dim, kept)),
+        "sample": np.empty((times, dim, kept)),
         "last": np.empty((dim, particles)),
     }
     return State.wrapping(fields, free_axes=3)

@@ -18,7 +18,7 @@ from mcframe.core.running.progress import Progress
 
 CHUNK_SECONDS, LONGEST_CHUNK = 0.02, 0.4
 CALL_SECONDS = 2e-5  # a generous allowance for what a chunk costs beyond its steps
-WORTH_A_THREAD = 0.001  # seconds of work that is left
+WORTH_A_THREAD = 3e-4  # seconds of work that is left
 SLOW_STEP = 2e-4  # seconds; one of NUTS's steps can take a thousand times as long as the last
 
 Call = Callable[[int, int, int], None]

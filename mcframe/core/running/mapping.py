@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mcframe.core.compiler import Program, as_numbers, call_user, name_of
-from mcframe.core.memory import new_output, require_memory
+from mcframe.core.memory import require_memory
 from mcframe.core.running.chunks import run_each
 from mcframe.core.state import State
 
@@ -25,7 +25,7 @@ def example_result(f: Callable[..., Any], *args: Any) -> Any:
 def mapped(f: Callable[[Any], Any], rows: np.ndarray) -> np.ndarray:
     like = example_result(f, rows[0])
     require_memory(len(rows) * like.nbytes, "The function's values", "Estimate fewer at a time.")
-    out = new_output((len(rows), *like.shape))
+    out = np.empty((len(rows), *like.shape))
     table = State.wrapping({"row": np.ascontiguousarray(rows), "value": out}, free_axes=1)
     interpret = ""
     while True:

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from mcframe.core.compiler import Program
-from mcframe.core.memory import new_output
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -50,7 +49,7 @@ class Part(NamedTuple):
         return math.prod(self.shape) * np.dtype(self.dtype).itemsize
 
     def empty(self) -> np.ndarray:
-        return new_output(self.shape, self.dtype)
+        return np.empty(self.shape, self.dtype)
 
     def within(self, whole: Part) -> tuple[slice, slice]:
         """Its place in an array that holds the whole."""

@@ -54,7 +54,7 @@ def _rows(parameters: list[np.ndarray]) -> np.ndarray:
     size = sum(column.nbytes for column in columns)
     memory.require_memory(size, "The draws", "arviz.from_netcdf reads a file in parts.")
     edges = np.cumsum([0, *(column.shape[2] for column in columns)])
-    rows = memory.new_output((*columns[0].shape[:2], edges[-1]), columns[0].dtype)
+    rows = memory.np.empty((*columns[0].shape[:2], edges[-1]), columns[0].dtype)
     for column, first, last in zip(columns, edges[:-1], edges[1:], strict=True):
         for part, slab in memory.slabs(column, axis=1):
             rows[:, part, first:last] = slab

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from mcframe.core.memory import new_output
 from mcframe.core.state import State
 from mcframe.core.state_views import swapped
 from mcframe.mcmc import loop
@@ -20,7 +19,7 @@ def grouped(out: State, walkers: int) -> State:
     tables = {"x": out.x, **out.stats.as_dict()}
     chains = len(out.x) // walkers
     stats = {name: rows.reshape(chains, walkers, *rows.shape[1:]) for name, rows in tables.items()}
-    spare = new_output((chains, 1, *out.x.shape[1:]))  # for the loop's copy of the first walker
+    spare = np.empty((chains, 1, *out.x.shape[1:]))  # for the loop's copy of the first walker
     return State.wrapping({"x": spare, "stats": State.wrapping(stats, 3)}, 3)
 
 

@@ -151,13 +151,18 @@ def _turning_size(q: np.ndarray, p: np.ndarray, leaf: int, dt: float) -> int:
     half = 1
     while leaf & half:
         first, middle = leaf + 1 - 2 * half, leaf - half
-        check = 0
-        while check < (3 if half > 1 else 1):
-            q_a, p_a = _kept(q, p, middle if check == 1 else first)
-            q_b, p_b = _kept(q, p, middle + 1 if check == 2 else leaf)
-            span = q_b - q_a
-            if min(dt * (span @ p_a), dt * (span @ p_b)) < 0:
-                return 2 * half
-            check += 1
+        least = _parting(q, p, first, leaf, dt)
+        if half > 1:
+            across = _parting(q, p, middle, leaf, dt), _parting(q, p, first, middle + 1, dt)
+            least = min(least, *across)
+        if least < 0:
+            return 2 * half
         half *= 2
     return 0
+
+
+def _parting(q: np.ndarray, p: np.ndarray, a: int, b: int, dt: float) -> float:
+    """Negative if either of two leaves moves towards the other."""
+    (q_a, p_a), (q_b, p_b) = _kept(q, p, a), _kept(q, p, b)
+    span = q_b - q_a
+    return min(dt * (span @ p_a), dt * (span @ p_b))
