@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from mcframe.core.state import State
 from mcframe.core.state_views import swapped
 from mcframe.mcmc import loop
