@@ -12,6 +12,8 @@ import numpy as np
 
 def whole_number(name: str, value: Any, least: int = 1) -> int:
     """An int, from an int or from a whole float such as 1e6."""
+    if type(value) is int and least <= value < 2**63:  # a Model asks this for each shape, often
+        return value
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a whole number, not {value!r}.")
     if not (least <= value < 2**63 and value % 1 == 0):  # type: ignore[operator]

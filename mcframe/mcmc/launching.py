@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 from typing import Any
 
-import attrs
 import numpy as np
 
 from mcframe.core import arguments
@@ -44,7 +43,7 @@ def launch(
     density = Density(target, Density.new_log(x), any(k.uses_gradient for k in family(kernel)))
     guesses = itertools.chain([first], guesses)
     evaluate, points = starting.checked_start(density, x, guesses, init is not None, seed)
-    density, spent = evaluate.density, 0
+    density = evaluate.density
     fault = gradient_fault(evaluate, points.x[0]) if density.gradients else ""
     if fault and target.has_own_gradient:
         raise ValueError(f"{fault} Mend it, or delete the method.")
@@ -61,16 +60,15 @@ def launch(
             starts = starting.first_points(evaluate, dispersed, given=False)
         else:
             starts = points.rows(np.zeros(count, int))
-        found = scouting.survey(evaluate, kernel, starts, seed, threads)
+        blank = Run.blank(points.x[0], density, kernel, thin)
+        found = scouting.survey(blank, starts, seed, threads, evaluate.pace)
         points = found.ends.rows(slice(chains)) if init is None else points
-        if given is None and scouting.is_rough(evaluate, found):
-            kernel = defaults.FOR_ROUGH
         if found.edge_share and isinstance(target, Model):
             _warn_of_runaways(target, found.ends.x)
-        spent = found.gradients
-    return attrs.evolve(
-        Run.starting_at(points, density, kernel, seed, thin), scouts_gradients=spent
-    )
+        if given is None and scouting.is_rough(evaluate, found):
+            blank = Run.blank(points.x[0], density, defaults.FOR_ROUGH, thin)
+        return blank.at(points, seed, scouts_gradients=found.gradients, pace=found.pace)
+    return Run.starting_at(points, density, kernel, seed, thin)
 
 
 def _warn_of_runaways(model: Model, ends: np.ndarray) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -47,6 +48,7 @@ class Run:
     scouts_gradients: int = 0  # spent before the chains started
     done: int = 0  # steps that each chain has taken, warm-up included
     walkers: int = 1  # in each chain. Each has a row of draws.
+    pace: float = math.inf  # the seconds that a step may take, if scouts have found out
 
     @classmethod
     def starting_at(
@@ -58,16 +60,24 @@ class Run:
         thin: int = 1,
         walkers: int = 1,
     ) -> Run:
-        chains, x = len(points.x), points.x[0]
+        return cls.blank(points.x[0], density, kernel, thin, walkers).at(points, seed)
+
+    @classmethod
+    def blank(
+        cls, x: np.ndarray, density: Density, kernel: Kernel, thin: int = 1, walkers: int = 1
+    ) -> Run:
+        """What all chains begin with, for points like x. `at` makes chains of it."""
         density = density.with_gradients(bool(kernel.uses_gradient))
         first = kernel.start(density, x if walkers == 1 else np.tile(x, (walkers, 1)))
-        fields: dict[str, Any] = {k: np.array(v, order="C") for k, v in points._asdict().items()}
-        fields["kernel"], fields["rng"] = first.repeat(chains), _UNSEEDED.repeat(chains)
-        fields["log"], fields["seeded"] = Density.new_log(x).repeat(chains), np.zeros(chains, bool)
+        fields = dict(kernel=first, rng=_UNSEEDED, log=Density.new_log(x), seeded=np.array(False))
         stats = kernel.statistics(first) if walkers == 1 else rows.of_one(kernel.statistics(first))
         draw = State(x=shown(density.target, x), stats=State(lp=0.0, **stats))
-        states = State.wrapping(fields, free_axes=1)
-        return cls(density, kernel, states, draw, seed, thin, walkers=walkers)
+        return cls(density, kernel, State.wrapping(fields), draw, 0, thin, walkers=walkers)
+
+    def at(self, points: Points, seed: int, **changes: Any) -> Run:
+        fields = {name: np.array(column, order="C") for name, column in points._asdict().items()}
+        fields |= self.states.repeat(len(points.x)).as_dict()
+        return attrs.evolve(self, states=State.wrapping(fields, free_axes=1), seed=seed, **changes)
 
     def sample(
         self,
@@ -117,6 +127,10 @@ class _Sampling(Work):
             raise ValueError(f"{stop:,} steps in each chain would never end.")
         return Piece(range(len(self.run.states.x)), range(self.run.done, stop))
 
+    @property
+    def pace(self) -> float:
+        return self.run.pace
+
     def kept_by(self, step: int) -> int:
         return max(step - self.warmup, 0) // self.run.thin
 
@@ -153,7 +167,7 @@ class _Machine:
             advance, out = rows.advance, rows.grouped(out, run.walkers)
         parts = self.states, out, self.schedule, stream_key(run.seed), run.kernel, run.density
         self.program = Program(advance, *parts, counters=3)
-        self.runner = Runner(self.program, threads)
+        self.runner = Runner(self.program, threads, pace=run.pace)
 
     def load(self, carry: Arrays) -> None:
         self.states.restore(carry)

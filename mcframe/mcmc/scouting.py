@@ -6,7 +6,8 @@ They come in parties of a fixed size, so a chain's start doesn't depend on the n
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+import time
+from typing import NamedTuple, cast
 
 import attrs
 import numpy as np
@@ -36,6 +37,7 @@ class Survey(NamedTuple):
     ends: Points  # as many as there were scouts; those that are left stand in for the others
     edge_share: float  # of the first party's trajectories
     gradients: int
+    pace: float  # the seconds of a step
 
 
 def headcount(chains: int) -> int:
@@ -43,14 +45,15 @@ def headcount(chains: int) -> int:
 
 
 def survey(
-    evaluate: Evaluator, kernel: NUTS, starts: Points, seed: int, threads: int | None
+    blank: Run, starts: Points, seed: int, threads: int | None, gradient_seconds: float
 ) -> Survey:
+    blank, began = attrs.evolve(blank, pace=2**DEPTH * gradient_seconds), time.perf_counter()
     margin = NEGLIGIBLE + 2 * math.sqrt(starts.x.shape[1])
-    found, spent = _outing(evaluate, kernel, starts, WARMUP, seed + 2**64, threads)
+    found, spent = _outing(blank, starts, WARMUP, seed + 2**64, threads)
     # Some may be on their way still, and the best mode may be one that none has reached yet.
     is_unsettled = np.ptp(found.heights.reshape(-1, PARTY), axis=1) > margin
     if is_unsettled.any():
-        later, more = _outing(evaluate, kernel, found.ends, FURTHER_WARMUP, seed + 2**65, threads)
+        later, more = _outing(blank, found.ends, FURTHER_WARMUP, seed + 2**65, threads)
         rows, spent = np.repeat(is_unsettled, PARTY), spent + more
         for old, new in zip((*found.ends, *found[1:]), (*later.ends, *later[1:]), strict=True):
             old[rows] = new[rows]
@@ -61,7 +64,9 @@ def survey(
         best = party[masses[party].argmax()]
         lag = np.minimum(heights[best] - heights[party], masses[best] - masses[party])
         chosen.append(np.resize(party[~(lag > margin)], PARTY))
-    return Survey(found.ends.rows(np.concatenate(chosen)), found.edges[chosen[0]].mean(), spent)
+    ends, edge_share = found.ends.rows(np.concatenate(chosen)), found.edges[chosen[0]].mean()
+    pace = (time.perf_counter() - began) / (len(heights) * (WARMUP + DRAWS))
+    return Survey(ends, edge_share, spent, pace)
 
 
 class _Reports(NamedTuple):
@@ -72,18 +77,19 @@ class _Reports(NamedTuple):
 
 
 def _outing(
-    evaluate: Evaluator, kernel: NUTS, starts: Points, warmup: int, seed: int, threads: int | None
+    blank: Run, starts: Points, warmup: int, seed: int, threads: int | None
 ) -> tuple[_Reports, int]:
     """What each scout found, and the gradients that all spent. The seed is not the chains'."""
+    run, kernel = blank.at(starts, seed), cast(NUTS, blank.kernel)
     scout = attrs.evolve(kernel, max_depth=min(kernel.max_depth, DEPTH))
-    run = Run.starting_at(starts, evaluate.density, scout, seed)
     # Straight to the loop: what lets a run be stopped and saved would cost as much as the scouts.
     states, out, length = run.states, run.draw.repeat(DRAWS).repeat(len(starts.x)), warmup + DRAWS
     schedule = State(
         warmup=warmup, thin=1, length=length, first_step=0, first_chain=0, first_draw=0
     )
     parts = states, out, schedule, stream_key(seed), scout, run.density
-    Runner(Program(loop.advance, *parts, counters=3), threads).run(range(len(starts.x)), length)
+    runner = Runner(Program(loop.advance, *parts, counters=3), threads, pace=run.pace)
+    runner.run(range(len(starts.x)), length)
     heights = out.stats.lp.sum(axis=1) / DRAWS
     masses = heights + np.log(states.kernel.metric.scales).sum(axis=1)
     ends = Points(states.x, states.log_density, states.gradient)

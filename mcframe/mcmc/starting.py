@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import re
+import time
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -45,7 +46,7 @@ class Evaluator:
     """A target's compiled density, at points that the interpreter chooses."""
 
     def __init__(self, density: Density, x: np.ndarray, hasty: bool = False) -> None:
-        self.density = density
+        self.density, self.pace = density, math.inf  # the seconds that a point last took
         self._rows = State(x=x, log_density=0.0, gradient=np.zeros(len(x))).repeat(BATCH)
         self._program = Program(
             _evaluate, self._rows, density.log, density, counters=1, hasty=hasty
@@ -61,7 +62,9 @@ class Evaluator:
             return Points(*map(np.concatenate, zip(*batches, strict=True)))
         rows = self._rows
         rows.x[:count] = points
+        began = time.perf_counter()
         self._program(count)
+        self.pace = (time.perf_counter() - began) / max(count, 1)
         return Points(points, rows.log_density[:count].copy(), rows.gradient[:count].copy())
 
 

@@ -49,10 +49,16 @@ class Runner:
     and the number of threads can't change a result.
     """
 
-    def __init__(self, program: Program, threads: Any, progress: Progress | None = None) -> None:
+    def __init__(
+        self,
+        program: Program,
+        threads: Any,
+        progress: Progress | None = None,
+        pace: float = math.inf,
+    ) -> None:
         self._program, self._threads = program, thread_count(threads, program)
         self._lock, self._progress = threading.Lock(), progress
-        self._chunk, self._pace = 1, math.inf  # steps, and the seconds that one took
+        self._chunk, self.pace = 1, pace  # steps, and the seconds that one took
         self._quickest = math.inf  # of the calls
         self._next = self._end = 0
         self._stopped = False
@@ -65,7 +71,7 @@ class Runner:
             if self._program.is_interpreted:  # some libraries work only in the main thread
                 with _interruptible(self._program):
                     self._work(0, length)
-            elif self._pace > SLOW_STEP:  # only a thread that waits can see Ctrl-C at once
+            elif self.pace > SLOW_STEP:  # only a thread that waits can see Ctrl-C at once
                 in_background(self._work, 0, length).result()
             else:
                 self._work(0, length)
@@ -98,7 +104,7 @@ class Runner:
 
     def _recruit(self, length: int) -> None:
         units = self._end - self._next
-        if WORTH_A_THREAD < units * length * self._pace < math.inf:
+        if WORTH_A_THREAD < units * length * self.pace < math.inf:
             others = range(1, min(self._threads, 1 + units))
             self._helpers = [in_background(self._work, i, length) for i in others]
 
@@ -119,7 +125,7 @@ class Runner:
             wanted = min(max(CHUNK_SECONDS, 10 * self._quickest), LONGEST_CHUNK)
             fitting = int(steps * wanted / seconds)
             self._chunk = max(1, min(fitting, max(64 * steps, self._chunk)))
-            self._pace = max(seconds - CALL_SECONDS, 0.0) / steps
+            self.pace = max(seconds - CALL_SECONDS, 0.0) / steps
             if self._progress is not None:
                 self._progress.add(steps)
 

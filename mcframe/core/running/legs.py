@@ -135,6 +135,8 @@ class _Pace:
         if site.workers is not None:  # each leg waits for the network and for the slowest
             self.shortest = LONGEST
         self.steps = 1 if work.together or site.is_interpreted else FIRST_PATH_STEPS * site.width
+        if site.in_place:
+            self.steps = max(self.steps, int(self.shortest / work.pace))
         self.most = work.whole.size
         if not site.in_place and (size := sum(p.nbytes for p in work.parts(work.whole).values())):
             self.most = max(self.most * LEG_BYTES // size, 1)

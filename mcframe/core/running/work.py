@@ -82,6 +82,11 @@ class Work(ABC):
     @abstractmethod
     def whole(self) -> Piece: ...
 
+    @property
+    def pace(self) -> float:
+        """A guess at the seconds of one step."""
+        return math.inf
+
     @abstractmethod
     def machine(self, window: Piece, threads: int | None) -> Machine: ...
 
