@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import math
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +12,8 @@ from distributed import WorkerPlugin
 
 from mcframe.core.running import parcels
 from mcframe.core.running.workers import Workers
+
+RECOUNT_SECONDS = 1.0
 
 
 class _Delivery(WorkerPlugin):
@@ -24,10 +28,13 @@ class _Delivery(WorkerPlugin):
 
 
 class Cluster(Workers):
-    _delivered = ""
+    _delivered, _count, _counted_at = "", 1, -math.inf
 
     def count(self) -> int:
-        return sum(self.executor.nthreads().values()) or 1
+        """A cluster may grow or shrink, but asking takes a round trip."""
+        if (now := time.monotonic()) > self._counted_at + RECOUNT_SECONDS:
+            self._count, self._counted_at = sum(self.executor.nthreads().values()) or 1, now
+        return self._count
 
     def submit(self, function: Callable[..., Any], *args: Any) -> Any:
         return self.executor.submit(_call, _Opaque(function, args), pure=False)
