@@ -67,8 +67,10 @@ def ndtri(p: Any) -> Any:
         mills = scaled * math.sqrt(2 * math.pi)
         step = (apply("log", scaled) - 0.5 * x * x - log_tail) * mills
         x += step / (1.0 + 0.5 * step * (1.0 / mills - x))
-    x = select(equal(tail, 0), math.inf, select(equal(tail, 0.5), 0.0, x))
-    return select(p < 0.5, -x, x)
+    x = select(equal(tail, 0), math.inf, x)
+    s = (p - 0.5) * math.sqrt(2 * math.pi)  # near the middle those logarithms cancel, so a series
+    central = s * polynomial(s * s, (1.0, 1 / 6, 7 / 120, 127 / 5040, 4369 / 362880))
+    return select(abs(s) < 0.05, central, select(p < 0.5, -x, x))
 
 
 @define
