@@ -130,3 +130,12 @@ def test_bits_do_not_depend_on_earlier_programs():
     normal = np.random.default_rng(0).normal
     cases = [(normal(size=30), normal(size=n), k) for n in (30, 41) for k in (1, -1)]
     assert results(cases) == results(cases[::-1])[::-1]
+
+
+def test_a_program_that_indexes_by_data_does_not_keep_its_first_arguments():
+    x = np.arange(20.0)
+    assert compiled(lambda x, chosen: x[chosen].sum(), x, np.array([3, 19])) == 22
+    alive = weakref.ref(x)
+    del x
+    gc.collect()
+    assert alive() is None

@@ -10,6 +10,7 @@ from __future__ import annotations
 import functools
 import operator
 import struct
+import weakref
 from collections.abc import Callable
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
@@ -26,6 +27,7 @@ from mcframe.core.state import FixedState, State
 
 Getter = Callable[[list[Any]], Any]
 LONGEST_UNPACKED = 16  # a longer list or tuple of numbers is passed as an array
+TINY = 4  # a loop over so few of a user's data costs more than the work in it
 LIBRARIES = {"builtins", "math", "cmath", "operator", "_operator", "numpy", "scipy", "mcframe"}
 _DTYPES = {"f": float, "i": int, "u": int, "b": bool}
 _HEAP_TYPE = 1 << 9  # the flag of a class that Python code made
@@ -198,8 +200,8 @@ class Inputs:
     def length(self, getter: Getter, scalar: Scalar | None = None) -> Any:
         """The length of an axis: a constant if a state has it, and else one scalar per value."""
         fixed, earlier = frozenset(self._fixed_lengths), [get for get, _ in self._lengths]
-        if self._has_fixed_state and builder().handler:  # in a user's method
-            fixed |= set(range(scalars.UNROLLED + 1))  # an inner loop would stop lanes vectorising
+        if builder().handler:  # in a user's method; an inner loop would stop lanes vectorising
+            fixed |= set(range(1 + (scalars.UNROLLED if self._has_fixed_state else TINY)))
 
         def pattern(values: list[Any]) -> tuple[str, int]:
             length = getter(values)
@@ -281,7 +283,8 @@ class Inputs:
         array, writable = self.values[slot], state is not None
         buffer = Buffer(_DTYPES[array.dtype.kind], is_input=True, writable=writable)
         if buffer.dtype is int and not writable:
-            extremes = functools.cache(lambda: self.record(slot, _extremes, checked=False))
+            inputs = weakref.proxy(self)  # or the recipe would keep the first run's arrays alive
+            extremes = functools.cache(lambda: inputs.record(slot, _extremes, checked=False))
             buffer.span = lambda values: values[extremes()]  # read once, and only if it is needed
         self.word(lambda values: id(values[slot]), buffer)  # far cheaper than asking for its data
 

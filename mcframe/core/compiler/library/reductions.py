@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -220,8 +221,9 @@ reduction(np.argmin)(functools.partial(_place_of_extreme, scalars.less))
 
 
 def _shift(array: Array) -> Any:
-    top = folded_entries(scalars.larger, array, -math.inf)
-    return select(abs(top) < math.inf, top, 0.0)
+    """The largest entry, made finite."""
+    most = sys.float_info.max
+    return scalars.smaller(folded_entries(scalars.larger, array, -most), most)
 
 
 def _log_sum_exp(array: Array) -> Any:
