@@ -137,3 +137,14 @@ def test_results_that_are_floats_are_exact():
 def test_logaddexp_keeps_a_tiny_term():
     x = np.linspace(-690, 0, 1000)
     np.testing.assert_allclose(evaluate(np.logaddexp, 0 * x, x), np.logaddexp(0, x), 3e-14)
+
+
+@pytest.mark.parametrize("function", [np.fmod, np.mod])
+def test_a_remainder_is_exact(function):
+    rng, (x, y) = np.random.default_rng(0), np.meshgrid(EDGES, EDGES)
+    periods = rng.normal(size=9000) * 2.0 ** rng.integers(-1070, 960, 9000)
+    turns = rng.normal(size=9000) * 2.0 ** rng.integers(-2, 60, 9000)
+    whole = np.rint(turns) * periods  # where a rounded quotient misleads
+    near = [turns * periods, whole, np.nextafter(whole, 0), np.nextafter(whole, 2 * whole)]
+    a, b = np.concatenate([x.ravel(), *near]), np.concatenate([y.ravel(), *[periods] * 4])
+    assert_identical(evaluate(function, a, b), function(a, b))

@@ -103,6 +103,21 @@ def excited(x, t):
     return total + level + levels[-1]
 
 
+def orbit(x, t):
+    mean = angle = (t * x[0] + x[1]) % 6
+    for _ in range(2):
+        angle = angle - (angle - 0.3 * np.sin(angle) - mean) / (1 - 0.3 * np.cos(angle))
+    return np.sum(np.exp(angle / 9) * x)
+
+
+def rewritten_in_place(x, t):
+    y, z = x.copy(), np.zeros(len(x) + 1)
+    for i in range(len(t)):
+        z[i + 1] = np.sin(np.exp(np.cos(y[i] * t[i])))
+        y[-1], z[i] = z[i + 1], 2 * z[i] + np.cos(x[i])
+    return y @ t + z[1:] @ x
+
+
 def in_every_step(body):
     for step in body:
         if not getattr(step, "runs_once", False):
@@ -145,7 +160,7 @@ def test_work_is_saved(function, loops, saved, monkeypatch):
     assert saved.isdisjoint(step.name for step in steps if isinstance(step, ir.Op))
 
 
-@pytest.mark.parametrize("function", [survival, growth, looked_up, excited])
+@pytest.mark.parametrize("function", [survival, growth, looked_up, excited, orbit])
 def test_gradients_survive(function):
     def gradient(x, t):
         return autodiff.value_and_gradient(lambda y: function(y, t), x)[1]
@@ -182,3 +197,16 @@ def test_the_limits_of_exp_are_exact():
 def test_an_index_from_data_is_still_checked():
     with pytest.raises(IndexError):
         assert_same_at_each(looked_up, [X, X], T + 1)
+
+
+def test_a_chain_of_functions_is_cut_at_each_link(monkeypatch):
+    bodies, finished = [], program.finished
+    monkeypatch.setattr(program, "finished", lambda b: bodies.append(finished(b)) or bodies[-1])
+    assert_same_at_each(orbit, [X, X[::-1]], T)
+    loops = [step for step in in_every_step(bodies[0][-1].body) if isinstance(step, ir.Loop)]
+    costly = [{op.name for op in loop.body} & {"fmod", "sin", "cos", "exp"} for loop in loops]
+    assert costly[-4:] == [{"fmod"}, {"sin", "cos"}, {"sin", "cos"}, {"exp"}]
+
+
+def test_a_chain_that_reads_what_it_wrote_keeps_its_order():
+    assert_same_at_each(rewritten_in_place, [X, X[::-1]], T)

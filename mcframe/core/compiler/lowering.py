@@ -9,6 +9,7 @@ from typing import Any
 from llvmlite import ir as llvm
 
 from mcframe.core.compiler import ir, outlining, primitives
+from mcframe.core.compiler.elementary import DEFINITIONS
 from mcframe.core.compiler.heap import CACHE_LINE, Heap
 from mcframe.core.compiler.ir import Branch, Buffer, Label, Loop, Op, Statement
 from mcframe.core.compiler.machine import listing
@@ -17,6 +18,7 @@ from mcframe.core.compiler.scalars import Scalar, dtype_of
 
 COUNTERS = 3  # integers that change from call to call
 OUT_OF_MEMORY = -1
+INTERLEAVED = 4  # vectors at a time
 DATA_OFFSET = object.__basicsize__  # in NumPy's C interface, an array's first field is its data
 
 
@@ -124,7 +126,10 @@ class Lowering:
         # Only a sum of unknown length gains from several vectors at a time.
         interleaved = isinstance(loop.count, Scalar) and self.running_sums(loop)
         hint = "runtime.disable" if interleaved else "disable"
-        code.branch(test).set_metadata("llvm.loop", self.loop_hint(f"llvm.loop.unroll.{hint}"))
+        hints: list[Any] = [[f"llvm.loop.unroll.{hint}"]]
+        if interleaved and _waits_on_a_function(loop):
+            hints.append(["llvm.loop.interleave.count", llvm.IntType(32)(INTERLEAVED)])
+        code.branch(test).set_metadata("llvm.loop", self.loop_hints(hints))
         code.position_at_end(after)
 
     def call_loop(self, loop: Loop) -> None:
@@ -150,9 +155,9 @@ class Lowering:
         value = self.tagged(self.code.load(self.pointer(source), typ=stored_type(source)), source)
         self.tagged(self.code.store(value, self.pointer(target)), target)
 
-    def loop_hint(self, name: str) -> Any:
+    def loop_hints(self, hints: list[Any]) -> Any:
         node = self.module.add_metadata([str(len(self.module.metadata))])
-        node.operands = node, self.module.add_metadata([name])  # LLVM wants it to name itself
+        node.operands = node, *map(self.module.add_metadata, hints)  # LLVM wants it to name itself
         return node
 
     def arithmetic(self, op: Op) -> Any:
@@ -245,6 +250,12 @@ class Lowering:
         return self.code.call(
             self.code.inttoptr(self.value(address), signature.as_pointer()), values
         )
+
+
+def _waits_on_a_function(loop: Loop) -> bool:
+    """LLVM would spare the registers, but waiting costs more. A longer body is slow to compile."""
+    names = [step.name for step in loop.body if isinstance(step, Op)]
+    return len(names) == len(loop.body) and 1 <= sum(name in DEFINITIONS for name in names) <= 2
 
 
 def stored_type(buffer: Buffer) -> Any:

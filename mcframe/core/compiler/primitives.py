@@ -126,7 +126,6 @@ _SIMPLE: dict[str, Callable[..., Any]] = {
     "xor": llvm.IRBuilder.xor,
     "select": llvm.IRBuilder.select,
     "rarely": _rarely,
-    "fmod": llvm.IRBuilder.frem,
     "to_int": _to_int,
     "to_float": _to_float,
     "bits": lambda code, x: code.bitcast(x, _like(x, WORD)),
@@ -155,7 +154,7 @@ def emit(code: llvm.IRBuilder, name: str, args: list[Any], flags: tuple[str, ...
     if name in elementary.DEFINITIONS:
         return code.call(_defined(code.module, name, width), args)
     if name.startswith("if_huge_"):
-        return _call_if_huge(code, name.removeprefix("if_"), args[0])
+        return _call_if_huge(code, name.removeprefix("if_"), args)
     if width > 1:
         return _lane_by_lane(code, lambda *numbers: emit(code, name, [*numbers]), *args)
     if name in _FOR_NUMBERS:
@@ -179,12 +178,12 @@ def _pure(function: llvm.Function, *attributes: str) -> llvm.Function:
     return function
 
 
-def _call_if_huge(code: llvm.IRBuilder, name: str, x: Any) -> Any:
-    function, before = _if_huge(code.module, name), code.block
+def _call_if_huge(code: llvm.IRBuilder, name: str, args: list[Any]) -> Any:
+    function, before, x = _if_huge(code.module, name, len(args)), code.block, args[0]
     if _width(x) == 1:
-        return code.call(function, [x])
+        return code.call(function, args)
     with code.if_then(_any_is_huge(code, x), likely=False):  # a call would spill every register
-        found = code.call(code.module.globals[f"{function.name}.{_width(x)}"], [x])
+        found = code.call(code.module.globals[f"{function.name}.{_width(x)}"], args)
     result = code.phi(x.type)
     result.add_incoming(x, before)
     result.add_incoming(found, found.parent)
@@ -195,32 +194,34 @@ def _any_is_huge(code: llvm.IRBuilder, x: Any) -> Any:
     return in_any_lane(code, code.fcmp_ordered(">", intrinsic(code, "fabs", x), x.type(HUGE)))
 
 
-def _if_huge(module: llvm.Module, name: str) -> llvm.Function:
-    """A call that applies a slow definition to arguments beyond HUGE, and returns others at once.
+def _if_huge(module: llvm.Module, name: str, arity: int) -> llvm.Function:
+    """A call that applies a slow definition if its first argument is beyond HUGE, or returns that.
 
     A loop with a call in it vectorises only if the callee names vector variants of itself.
     """
     label = f"if_{name}_{module.name}"  # or else a hasty program's copy would serve later ones
     if label in module.globals:
         return module.globals[label]
-    with _when_any_is_huge(module, label, 1) as (code, x):
+    with _when_any_is_huge(module, label, 1, arity) as (code, args):
         scalar = code.function
-        code.ret(code.call(_defined(module, name), [x]))
+        code.ret(code.call(_defined(module, name), args))
     for width in _VECTOR_WIDTHS:
-        with _when_any_is_huge(module, f"{label}.{width}", width) as (code, x):
-            code.ret(_lane_by_lane(code, lambda number, code=code: code.call(scalar, [number]), x))
-    variants = ",".join(f"_ZGV_LLVM_N{n}v_{label}({label}.{n})" for n in _VECTOR_WIDTHS)
+        with _when_any_is_huge(module, f"{label}.{width}", width, arity) as (code, args):
+            code.ret(_lane_by_lane(code, lambda *lane, code=code: code.call(scalar, lane), *args))
+    variants = ",".join(f"_ZGV_LLVM_N{n}{'v' * arity}_{label}({label}.{n})" for n in _VECTOR_WIDTHS)
     return _pure(scalar, f'"vector-function-abi-variant"="{variants}"')
 
 
 @contextmanager
-def _when_any_is_huge(module: llvm.Module, label: str, width: int) -> Iterator[tuple[Any, Any]]:
+def _when_any_is_huge(
+    module: llvm.Module, label: str, width: int, arity: int
+) -> Iterator[tuple[Any, Any]]:
     kind = _lanes_of(DOUBLE, width)
-    function = _pure(declared(module, label, kind, kind), "noinline")
+    function = _pure(declared(module, label, kind, *[kind] * arity), "noinline")
     function.linkage = "weak_odr"  # kept, though nothing calls it until loops have been vectorised
     code, x = llvm.IRBuilder(function.append_basic_block()), function.args[0]
     with code.if_then(_any_is_huge(code, x), likely=False):
-        yield code, x
+        yield code, function.args
     code.ret(x)
 
 

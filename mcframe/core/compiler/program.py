@@ -15,7 +15,7 @@ from mcframe.core.compiler.callback import Callback
 from mcframe.core.compiler.inputs import Inputs, Recipe
 from mcframe.core.compiler.ir import Failure, Location, Unsupported
 from mcframe.core.compiler.machine import machine_code
-from mcframe.core.compiler.optimising import optimised, without_dead_code
+from mcframe.core.compiler.optimising import finished, optimised, without_dead_code
 from mcframe.core.compiler.scalars import Scalar
 from mcframe.core.compiler.values import Restage
 from mcframe.core.errors import CompileError, InterpreterWarning, warn
@@ -119,7 +119,7 @@ def _planned(
             f"has one.{quoted(problem.location)}"
         ) from None
     with ir.building(staged):
-        body = optimised(staged.body)
+        body = finished(optimised(staged.body))
     entry = machine_code(without_dead_code(staged.prologue + body), hasty)
     parts = staged.inputs.recipe, entry, staged.failures, staged.callbacks
     return Plan(*parts, bool(staged.interpreted), _warning(staged))

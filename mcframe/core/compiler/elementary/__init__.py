@@ -13,6 +13,7 @@ from mcframe.core.compiler.elementary import (  # noqa: F401
     exponential,
     inverse,
     logarithm,
+    remainder,
     statistical,
     trigonometry,
 )

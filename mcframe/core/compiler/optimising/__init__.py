@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from mcframe.core.compiler.ir import Statement
+from mcframe.core.compiler.optimising.chains import with_short_chains
+from mcframe.core.compiler.optimising.choices import with_shared_choices
 from mcframe.core.compiler.optimising.dead_code import without_dead_code
 from mcframe.core.compiler.optimising.fission import distributed
 from mcframe.core.compiler.optimising.flattening import flattened
@@ -12,7 +14,7 @@ from mcframe.core.compiler.optimising.identities import simplified
 from mcframe.core.compiler.optimising.once import without_repeats
 from mcframe.core.compiler.optimising.tables import with_tables
 
-__all__ = ["optimised", "without_dead_code"]
+__all__ = ["finished", "optimised", "without_dead_code"]
 
 
 def optimised(body: list[Statement], repeated: bool = False) -> list[Statement]:
@@ -20,3 +22,8 @@ def optimised(body: list[Statement], repeated: bool = False) -> list[Statement]:
     body = without_dead_code(forwarded(without_repeats(body, repeated)))
     body = without_dead_code(simplified(fused(body)))
     return without_dead_code(distributed(with_tables(flattened(body), repeated)))
+
+
+def finished(body: list[Statement]) -> list[Statement]:
+    """An optimised body, with the rewrites that suit only code that won't be differentiated."""
+    return with_short_chains(with_shared_choices(body))

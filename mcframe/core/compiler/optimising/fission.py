@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import operator
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 from mcframe.core.compiler.arrays import new_buffer
@@ -21,13 +22,18 @@ ANYWHERE, BEFORE, RECURRENCE, AFTER = range(4)
 
 
 def distributed(body: list[Statement]) -> list[Statement]:
+    return split_by(_split, body)
+
+
+def split_by(split: Callable[[Loop], list[Statement]], body: list[Statement]) -> list[Statement]:
+    """The body with each straight loop replaced, apart from those that run only once."""
     result: list[Statement] = []
     for step in body:
         if isinstance(step, Loop) and is_straight(step):
-            result += _split(step)
+            result += split(step)
             continue
         if isinstance(step, Loop) or not (isinstance(step, Op) or step.runs_once):
-            step.body = distributed(step.body)
+            step.body = split_by(split, step.body)
         result.append(step)
     return result
 
@@ -47,7 +53,7 @@ def _split(loop: Loop) -> list[Statement]:
     if not (proved(operator.le, SHORTEST, loop.count) and proved(operator.le, loop.count, LONGEST)):
         return [loop]
     kept = {ANYWHERE, *gains}
-    return _in_stages(loop, {op: at if at in kept else RECURRENCE for op, at in stages.items()})
+    return in_stages(loop, {op: at if at in kept else RECURRENCE for op, at in stages.items()})
 
 
 def _carried(body: list[Any], index: Scalar) -> set[Buffer]:
@@ -108,7 +114,7 @@ def _stages(body: list[Any], index: Scalar, carried: set[Buffer]) -> dict[Op, in
     return stages
 
 
-def _in_stages(loop: Loop, stages: dict[Op, int]) -> list[Statement]:
+def in_stages(loop: Loop, stages: dict[Op, int]) -> list[Statement]:
     made = {op.result: stage for op, stage in stages.items() if stage != ANYWHERE}
     passed = (a for op, stage in stages.items() for a in op.args if made.get(a, stage) < stage)
     result: list[Statement] = []
