@@ -109,7 +109,8 @@ def _comb(n: Any, k: Any) -> Any:
 def _digamma(value: Any) -> Any:
     x = apply("copy", value)  # so that a constant 0 divides as the machine does
     is_pole = (x < 0) & equal(apply("rint", x), x)
-    return select(is_pole, math.nan, select(x < math.inf, digamma(x), x))
+    usual = select(equal(x, 0), -1.0 / x, digamma(x))  # the sign of a zero counts
+    return select(is_pole, math.nan, select(x < math.inf, usual, x))
 
 
 def _exprel(x: Any) -> Any:
