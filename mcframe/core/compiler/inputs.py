@@ -27,7 +27,6 @@ from mcframe.core.state import FixedState, State
 
 Getter = Callable[[list[Any]], Any]
 LONGEST_UNPACKED = 16  # a longer list or tuple of numbers is passed as an array
-TINY = 4  # a loop over so few of a user's data costs more than the work in it
 LIBRARIES = {"builtins", "math", "cmath", "operator", "_operator", "numpy", "scipy", "mcframe"}
 _DTYPES = {"f": float, "i": int, "u": int, "b": bool}
 _HEAP_TYPE = 1 << 9  # the flag of a class that Python code made
@@ -200,8 +199,8 @@ class Inputs:
     def length(self, getter: Getter, scalar: Scalar | None = None) -> Any:
         """The length of an axis: a constant if a state has it, and else one scalar per value."""
         fixed, earlier = frozenset(self._fixed_lengths), [get for get, _ in self._lengths]
-        if builder().handler:  # in a user's method; an inner loop would stop lanes vectorising
-            fixed |= set(range(1 + (scalars.UNROLLED if self._has_fixed_state else TINY)))
+        if self._has_fixed_state and builder().handler:  # in a user's method
+            fixed |= set(range(scalars.UNROLLED + 1))  # an inner loop would stop lanes vectorising
 
         def pattern(values: list[Any]) -> tuple[str, int]:
             length = getter(values)
