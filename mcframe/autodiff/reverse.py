@@ -97,6 +97,8 @@ class _Sweep:
     # Operations
 
     def _arithmetic(self, op: Op, change: Adjoint) -> None:
+        if change.untested_from is None and op.name in ("add", "sub", "mul"):
+            change = Adjoint(change.value, op)
         for i, operand in moving_operands(op):
             if operand in self.outline.active:
                 slope = partial(op, i, self.recall.value)
@@ -190,6 +192,7 @@ class _Sweep:
         totals = {receiver: scalars.Variable(NOTHING) for receiver in block.adjoints}
         with ir.setting(body=block.body):
             for receiver, total in totals.items():
+                block.adjoints[receiver] = block.adjoints[receiver].for_all_turns()
                 total.value += block.adjoints[receiver].value
         builder().body.append(statement)
         return [

@@ -238,3 +238,14 @@ def test_bad_input():
         directional(np.sum, [1, 2], [1, 2, 3])
     with pytest.warns(InterpreterWarning), pytest.raises(ValueError, match="sum its terms"):
         value_and_gradient(lambda x: x * x, [1, 2])
+
+
+@pytest.mark.parametrize("count", [4, 40])
+def test_a_gap_in_one_term_spoils_no_other(count):
+    y = np.where(np.arange(count) % 2, np.arange(count), np.nan)
+
+    def seen(x):
+        return np.sum(np.where(np.isnan(y), x[1], (y * x[0] + x[1]) * x[0]))
+
+    exact = [np.nansum(2 * y * 3.0 + 5.0), count / 2 * (1 + 3.0)]
+    np.testing.assert_allclose(value_and_gradient(seen, np.array([3.0, 5.0]))[1], exact)
