@@ -84,7 +84,7 @@ class Run:
         warmup: int,
         draws: int,
         course: Course,
-        keep: Callable[[Sampled], Any] = lambda _: None,
+        keep: Callable[[Sampled], Any],
     ) -> Sampled:
         """What is left of the warm-up, and so many more draws. `keep` is given a stopped run's."""
         work, chains = _Sampling(self, warmup, draws), len(self.states.x)
