@@ -4,14 +4,10 @@ The rest of the package needs only the names here.
 """
 
 from mcframe.core.compiler import library  # noqa: F401 - fills the table of functions
-from mcframe.core.compiler.boundary import (
-    Deferred,
-    as_numbers,
-    call_user,
-    in_interpreter,
-    name_of,
-)
+from mcframe.core.compiler.boundary import call_user, in_interpreter
+from mcframe.core.compiler.messages import Deferred
 from mcframe.core.compiler.program import Program
+from mcframe.core.compiler.results import as_numbers, name_of
 from mcframe.core.compiler.table import direct, implements
 
 __all__ = [

@@ -1,4 +1,4 @@
-"""Staged arrays: strided views of buffers, with NumPy's indexing and broadcasting.
+"""Staged arrays: strided views of buffers, with NumPy's broadcasting.
 
 Every operation emits its own loop at once, as NumPy would run it; `fusion` then merges the
 loops and drops the temporaries.
@@ -13,11 +13,11 @@ from typing import Any
 
 import attrs
 
-from mcframe.core.compiler import ir, scalars
+from mcframe.core.compiler import indexing, ir, scalars
 from mcframe.core.compiler.distances import distance
 from mcframe.core.compiler.ir import Buffer, Unsupported, builder
 from mcframe.core.compiler.origins import noted
-from mcframe.core.compiler.scalars import Scalar, dtype_of, is_number, loop, proved, select
+from mcframe.core.compiler.scalars import Scalar, dtype_of, is_number, loop, proved
 
 Shape = tuple[Any, ...]  # of ints and Scalars
 STACK_ENTRIES = 256
@@ -77,25 +77,10 @@ class Array:
         raise Unsupported("an array has no truth value")
 
     def __getitem__(self, key: Any) -> Any:
-        view, gathers = _select(self, key)
-        if gathers:
-            shape, source = _gathered(view, gathers)
-            return tabulate(shape, lambda *index: view.at(*source(index)), self.dtype)
-        keeps_axes = view.ndim or key is ... or (isinstance(key, tuple) and ... in key)
-        return view if keeps_axes else view.at()
+        return indexing.read(self, key)
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        view, gathers = _select(self, key)
-        gathers = {a: i.copy() if i.buffer is self.buffer else i for a, i in gathers.items()}
-        shape, destination = _gathered(view, gathers) if gathers else (view.shape, tuple)
-        value = as_operand(value)
-        if isinstance(value, Array):
-            if value.buffer is self.buffer:
-                value = value.copy()
-            value = broadcast_to(value, shape)
-        for index in indices(shape):
-            view.put(destination(index), value.at(*index) if isinstance(value, Array) else value)
-        note_write(self.buffer)
+        indexing.write(self, key, value)
 
 
 def note_write(buffer: Buffer) -> None:
@@ -210,7 +195,24 @@ def common_dtype(*values: Any) -> type:
     return scalars.widest(*(v.dtype if isinstance(v, Array) else dtype_of(v) for v in values))
 
 
-# Broadcasting
+# Lengths
+
+
+def range_length(start: Any, stop: Any, step: Any) -> Any:
+    if isinstance(step, Scalar):
+        count = -((start - stop) // step)
+    else:
+        gap = distance(start, stop) if step > 0 else distance(stop, start)
+        count = gap if abs(step) == 1 else (gap + (abs(step) - 1)) // abs(step)
+    return as_length(count if proved(operator.le, 0, count) else scalars.larger(count, 0))
+
+
+def as_length(value: Any) -> Any:
+    """An integer as the length of an axis: one object for equal lengths, so that loops fuse."""
+    if dtype_of(value) is float:
+        raise Unsupported("a length must be an integer")
+    getter = scalars.known_value(value) if isinstance(value, Scalar) else None
+    return builder().inputs.length(getter, value) if getter else scalars.cast(value, int)
 
 
 def same_length(first: Any, *others: Any) -> Any:
@@ -227,6 +229,9 @@ def same_length(first: Any, *others: Any) -> Any:
         if not isinstance(other, Scalar):
             first = other
     return first
+
+
+# Broadcasting
 
 
 def _is_one(length: Any) -> bool:
@@ -266,143 +271,3 @@ def elementwise(function: Callable[..., Any], *args: Any) -> Any:
 
 
 scalars.define_operators(Array, elementwise)
-
-
-# Indexing
-
-
-def _pinned(value: Any) -> Any:
-    """A copy that stays behind its guard, where an invariant would be moved to the prologue."""
-    return ir.emit("copy", value, result=Scalar(int)) if scalars.is_invariant(value) else value
-
-
-def _from_the_start(i: Any, length: Any) -> Any:
-    if proved(operator.le, 0, i):
-        return i
-    return i + length if proved(operator.lt, i, 0) else select(i < 0, i + length, i)
-
-
-def checked_index(i: Any, length: Any) -> Any:
-    """An index from 0 to length - 1, counting a negative one from the end."""
-    if dtype_of(i) is not int:
-        raise Unsupported(f"an index must be an integer, not a {dtype_of(i).__name__}")
-    i = _from_the_start(i, length)
-    if proved(operator.le, 0, i) and proved(operator.lt, i, length):
-        return i
-    if not isinstance(i, Scalar) and not isinstance(length, Scalar):
-        raise Unsupported(f"an index is out of range for a length of {length}")
-    ir.guard((i >= 0) & (i < length), IndexError, "an index is out of range")
-    return _pinned(i)
-
-
-def _sliced(key: slice, length: Any) -> tuple[Any, Any, int]:
-    """The first index, the number of entries and the step."""
-    step = 1 if key.step is None else scalars.specialise(key.step)
-    if step == 0:
-        raise Unsupported("a slice's step can't be zero")
-    low, high = (0, length) if step > 0 else (-1, length - 1)
-
-    def clipped(bound: Any, default: Any) -> Any:
-        if bound is None:
-            return default
-        if dtype_of(bound) is float:
-            raise Unsupported("a slice needs integers")
-        bound = _from_the_start(scalars.cast(bound, int), length)
-        if proved(operator.le, low, bound) and proved(operator.le, bound, high):
-            return bound
-        return scalars.smaller(scalars.larger(bound, low), high)
-
-    start = clipped(key.start, low if step > 0 else high)
-    stop = clipped(key.stop, high if step > 0 else low)
-    count = range_length(start, stop, step)
-    return (start if scalars.is_invariant(count) else _pinned(start)), count, step
-
-
-def range_length(start: Any, stop: Any, step: Any) -> Any:
-    if isinstance(step, Scalar):
-        count = -((start - stop) // step)
-    else:
-        gap = distance(start, stop) if step > 0 else distance(stop, start)
-        count = gap if abs(step) == 1 else (gap + (abs(step) - 1)) // abs(step)
-    return as_length(count if proved(operator.le, 0, count) else scalars.larger(count, 0))
-
-
-def as_length(value: Any) -> Any:
-    """An integer as the length of an axis: one object for equal lengths, so that loops fuse."""
-    if dtype_of(value) is float:
-        raise Unsupported("a length must be an integer")
-    getter = scalars.known_value(value) if isinstance(value, Scalar) else None
-    return builder().inputs.length(getter, value) if getter else scalars.cast(value, int)
-
-
-def positions_of(mask: Array) -> tuple[Array, ...]:
-    """Where an array is true: a vector of indices for each axis."""
-    if not mask.ndim:
-        raise Unsupported("a mask must have an axis")
-    found, count = [empty((mask.size + 1,), int) for _ in mask.shape], scalars.Variable(0)
-    for index in indices(mask.shape):
-        for places, i in zip(found, index, strict=True):
-            places.put((count.value,), i)
-        count.value += scalars.cast(mask.at(*index), bool)
-    shape = (count.value,)
-    return tuple(attrs.evolve(places, shape=shape) for places in found)
-
-
-def _select(array: Array, key: Any) -> tuple[Array, dict[int, Array]]:
-    """The view that integers and slices pick, and the index arrays for its axes."""
-    if isinstance(key, Array) and key.dtype is bool and key.ndim > 1:
-        for lengths in zip(key.shape, array.shape, strict=False):
-            same_length(*lengths)
-        key = positions_of(key)
-    keys = list(key) if isinstance(key, tuple) else [key]
-    spare = array.ndim - sum(k is not None and k is not ... for k in keys)
-    if spare < 0:
-        raise Unsupported("there are more indices than axes")
-    gap = keys.index(...) if ... in keys else len(keys)
-    keys[gap : gap + 1] = [slice(None)] * spare
-    advanced = any(not (k is None or isinstance(k, slice) or is_number(k)) for k in keys)
-
-    axes = zip(array.shape, array.strides, strict=True)
-    shape: list[Any] = []
-    strides, offset, gathers = [], array.offset, {}
-    for k in keys:
-        length, stride = (1, 0) if k is None else next(axes)
-        if isinstance(k, slice):
-            if k != slice(None):
-                start, length, step = _sliced(k, length)
-                offset, stride = offset + start * stride, stride * step
-        elif is_number(k) and not advanced:
-            offset = offset + checked_index(k, length) * stride
-            continue
-        elif k is not None:
-            chosen = as_array(k)
-            if chosen.dtype is bool:
-                if chosen.ndim != 1:
-                    raise Unsupported("a mask beside other indices must have one axis")
-                same_length(chosen.size, length)
-                (chosen,) = positions_of(chosen)
-            gathers[len(shape)] = chosen
-        shape.append(length)
-        strides.append(stride)
-    return Array(array.buffer, tuple(shape), tuple(strides), offset), gathers
-
-
-def _gathered(view: Array, gathers: dict[int, Array]) -> tuple[Shape, Callable[..., Any]]:
-    """The shape that index arrays give, and the map from its indices to the view's."""
-    common = broadcast_shape(*(chosen.shape for chosen in gathers.values()))
-    gathers = {axis: broadcast_to(chosen, common) for axis, chosen in gathers.items()}
-    adjacent = max(gathers) - min(gathers) + 1 == len(gathers)
-    first = min(gathers) if adjacent else 0
-    last = first + len(common)
-    others = tuple(length for axis, length in enumerate(view.shape) if axis not in gathers)
-
-    def source(index: tuple[Any, ...]) -> list[Any]:
-        rest = iter(index[:first] + index[last:])
-        return [
-            checked_index(gathers[axis].at(*index[first:last]), length)
-            if axis in gathers
-            else next(rest)
-            for axis, length in enumerate(view.shape)
-        ]
-
-    return others[:first] + common + others[first:], source

@@ -1,4 +1,4 @@
-"""Attributes and calls: finds the code that Python would run, and stages it in place."""
+"""Finds the code that Python would run for a call, and stages it in place."""
 
 from __future__ import annotations
 
@@ -6,58 +6,38 @@ import functools
 import inspect
 import random
 from collections.abc import Callable
-from enum import Enum
-from types import CellType, CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
-from typing import Any, NamedTuple
+from types import CellType, CodeType, FunctionType, MethodType
+from typing import Any
 
 import attrs
 import numpy as np
 
-from mcframe.core.compiler import complexes, frame, ir, records, scalars, series
-from mcframe.core.compiler.arrays import Array
-from mcframe.core.compiler.inputs import LIBRARIES, package_of
-from mcframe.core.compiler.ir import Location, Unsupported, builder
-from mcframe.core.compiler.table import ARRAY_METHODS, implementation_of
+from mcframe.core.compiler import attributes, complexes, frame, ir, records, series
+from mcframe.core.compiler.inputs import package_of
+from mcframe.core.compiler.ir import Unsupported, builder
+from mcframe.core.compiler.table import implementation_of
 from mcframe.core.compiler.values import (
     Closure,
-    Dict,
     Held,
     Items,
-    List,
     OneShot,
     Partial,
-    constant_key,
-    is_pandas,
 )
-from mcframe.core.state import State
 
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
-_FOREIGN = LIBRARIES - {"mcframe"}
 _ITERATORS = (zip, enumerate, reversed, map, filter)
 
 
 class ForeignRandomness(Exception):
     """A method draws from a generator other than the one that the run gives it."""
 
-    def __init__(self, location: Location | None) -> None:
-        self.location = location
+    def __init__(self) -> None:
+        self.location = builder().location
 
 
-class Super(NamedTuple):
-    cls: type
-    receiver: Any
-
-
-def type_of(value: Any) -> type:
-    """The type that a staged value would have in the interpreter."""
-    if isinstance(value, Held):
-        return type(value.value)
-    if scalars.is_number(value):
-        return scalars.dtype_of(value)
-    if isinstance(value, Items | Partial | complexes.Complex | series.Series):
-        raise Unsupported(f"asking for the type of {ir.kind_name(value)} is not compiled")
-    types = {Array: np.ndarray, List: list, Dict: dict, Closure: FunctionType}
-    return types.get(type(value), type(value))
+def refuse_generator(value: Any) -> None:
+    if isinstance(value.value if isinstance(value, Held) else value, _GENERATORS):
+        raise ForeignRandomness
 
 
 def constant(value: Any) -> Any:
@@ -70,143 +50,13 @@ def constant(value: Any) -> Any:
     return value
 
 
-def attribute(owner: Any, name: str) -> Any:
-    inputs = builder().inputs
-    if isinstance(owner, Held):
-        return _held_attribute(owner, name)
-    if owner is np.random or owner is random:
-        raise ForeignRandomness(builder().location)
-    if isinstance(owner, Super):
-        return _member(owner.receiver, name, after=owner.cls)
-    if isinstance(owner, Enum):
-        return inputs.attribute(inputs.slot_of(owner), name)
-    if isinstance(owner, type | ModuleType | np.ufunc):
-        if isinstance(owner, np.ufunc) or package_of(owner) in _FOREIGN:
-            return constant(getattr(owner, name))
-        if isinstance(owner, ModuleType) and package_of(owner) == "mcframe":
-            return constant(getattr(owner, name))
-        return inputs.attribute(inputs.slot_of(owner), name, fixed=isinstance(owner, type))
-    if isinstance(owner, Array) or scalars.is_number(owner):
-        return _array_attribute(owner, name)
-    if isinstance(owner, series.Series):
-        return series.attribute(owner, name)
-    if complexes.is_complex(owner):
-        return complexes.attribute(owner, name)
-    if isinstance(owner, List) and name in ("append", "extend"):
-        ir.note_change()
-        return getattr(owner, name)
-    if isinstance(owner, dict) and name in ("keys", "values", "items"):
-        return lambda: tuple(getattr(owner, name)())
-    if isinstance(owner, dict) and name == "get":
-        return lambda key, default=None: owner.get(constant_key(key), default)
-    if isinstance(owner, State) and (name == "copy" or not hasattr(type(owner), name)):
-        return getattr(owner, name)
-    if records.is_record(type(owner)) and name in records.field_names(type(owner)):
-        return getattr(owner, name)
-    if isinstance(owner, State) or records.is_record(type(owner)):
-        return _member(owner, name)
-    raise Unsupported(f".{name} of {ir.kind_name(owner)} is not compiled")
-
-
-def _held_attribute(owner: Held, name: str) -> Any:
-    cls = type(owner.value)
-    if isinstance(owner.value, _GENERATORS):
-        raise ForeignRandomness(builder().location)
-    if name in owner.changes:
-        return owner.changes[name]
-    if is_pandas(owner) and name in ("values", "shape", "size"):
-        return builder().inputs.attribute(owner.slot, name)
-    if is_pandas(owner) and name == "to_numpy":
-        return functools.partial(_to_numpy, owner)
-    if is_pandas(owner) and name in ("sum", "mean"):
-        return series.attribute(owner, name)
-    member = inspect.getattr_static(cls, name, None)
-    if type(member) is property:
-        return _member(owner, name)
-    if owner.changes and _is_computed(owner.value, name, member):
-        return _member(owner, name)
-    # A class's own integer, such as `dim = 2`, is code; an instance's is data.
-    fixed = type(member) is int and name not in getattr(owner.value, "__dict__", ())
-    return builder().inputs.attribute(owner.slot, name, fixed)
-
-
-def _to_numpy(table: Held, dtype: Any = None) -> Any:
-    key = "to_numpy", constant_key(dtype)
-    return builder().inputs.read(table.slot, key, lambda value: value.to_numpy(dtype))
-
-
-def _is_computed(value: Any, name: str, member: Any) -> bool:
-    """Whether an attribute is a method or a cached property, and so may depend on the fields."""
-    if isinstance(member, FunctionType):
-        return name not in getattr(value, "__dict__", ())
-    if isinstance(member, MemberDescriptorType):  # attrs keeps a cached property in a slot
-        return attrs.has(type(value)) and name not in records.field_names(type(value))
-    return isinstance(member, property | functools.cached_property)
-
-
 def with_fields(owner: Any, /, **fields: Any) -> Any:
     """The staged form of `components.replaced`."""
     for name in fields:
-        attribute(owner, name)
+        attributes.attribute(owner, name)
     if isinstance(owner, Held):
         return attrs.evolve(owner, changes=owner.changes | fields)
     return records.filled(type(owner), records.record_fields(owner) | fields)
-
-
-def _member(receiver: Any, name: str, after: type | None = None) -> Any:
-    """An attribute that the receiver's class gives it; with `after`, as `super()` finds it."""
-
-    def declared(cls: type) -> Any:
-        bases = cls.__mro__
-        for base in bases[bases.index(after) + 1 :] if after else bases:
-            if name in vars(base):
-                return vars(base)[name]
-        raise AttributeError(f"{cls.__name__} has no attribute {name!r}")
-
-    inputs, cls = builder().inputs, receiver if isinstance(receiver, type) else type_of(receiver)
-    member = declared(cls)
-    value = inputs.read(inputs.slot_of(cls), ("member", name, after), declared, fixed=True)
-    if member is object.__init__:
-        return lambda: None
-    if type(member) is property:
-        return call(inputs.attribute(value.slot, "fget"), receiver)
-    if isinstance(member, functools.cached_property):
-        return call(inputs.attribute(value.slot, "func"), receiver)
-    if isinstance(member, staticmethod | classmethod):
-        function = inputs.attribute(value.slot, "__func__")
-        return Partial(function, (cls,)) if isinstance(member, classmethod) else function
-    if isinstance(member, FunctionType):
-        return value if receiver is cls else Partial(value, (receiver,))
-    if hasattr(type(member), "__get__"):
-        raise Unsupported(f".{name} is {ir.kind_name(member)}, which is not compiled here")
-    return value
-
-
-def _array_attribute(owner: Any, name: str) -> Any:
-    if name in ("real", "imag"):
-        return call(getattr(np, name), owner)
-    if name in ARRAY_METHODS:
-        return functools.partial(ARRAY_METHODS[name], owner)
-    if name == "dtype":
-        return np.dtype(owner.dtype if isinstance(owner, Array) else scalars.dtype_of(owner))
-    plain = {"shape": (), "ndim": 0, "size": 1, "T": owner}
-    if name in plain:
-        return getattr(owner, name) if isinstance(owner, Array) else plain[name]
-    if name in ("sort", "partition", "put", "resize") or not callable(getattr(np, name, None)):
-        raise Unsupported(f"an array's .{name} is not compiled")
-    return Partial(getattr(np, name), (owner,))
-
-
-def set_attribute(owner: Any, name: str, value: Any) -> None:
-    program = builder()
-    if isinstance(owner, Held) and program.unfinished.get(owner) is program.region:
-        if isinstance(inspect.getattr_static(type(owner.value), name, None), property):
-            raise Unsupported(f"assigning to the property .{name} is not compiled")
-        owner.changes[name] = value
-        return
-    if not isinstance(owner, State):
-        raise Unsupported(f"it assigns to .{name}; only a State can be changed during a run")
-    setattr(owner, name, value.as_array() if isinstance(value, List) else value)
 
 
 def _constructed(cls: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Held:
@@ -215,15 +65,15 @@ def _constructed(cls: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Hel
     blank = program.inputs.read(program.inputs.slot_of(cls), "blank", object.__new__)
     instance = attrs.evolve(blank, changes={})
     with ir.setting(unfinished=program.unfinished | {instance: program.region}):
-        call(_member(instance, "__init__"), *args, **kwargs)
+        call(attributes.class_member(instance, "__init__"), *args, **kwargs)
     return instance
 
 
 def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Stage `function(*args, **kwargs)`."""
     if isinstance(function, Partial):
-        if any(isinstance(a, Held) and isinstance(a.value, _GENERATORS) for a in function.args):
-            raise ForeignRandomness(builder().location)
+        for arg in function.args:
+            refuse_generator(arg)
         return call(function.function, *function.args, *args, **function.kwargs | kwargs)
     if series.is_dispatched(function, *args, *kwargs.values()):
         return series.dispatched(call, function, *args, **kwargs)
@@ -242,15 +92,14 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
             return _call_held(function, args, kwargs)
         if type(function.value).__name__ == "cython_function_or_method":
             if str(function.value.__module__).startswith("numpy.random"):
-                raise ForeignRandomness(builder().location)
+                raise ForeignRandomness
             raise Unsupported(f"{function.value.__qualname__} is not compiled")
         cls = type(function.value)
-        if package_of(cls) in _FOREIGN or not isinstance(cls.__call__, FunctionType):
+        if package_of(cls) in attributes.FOREIGN or not isinstance(cls.__call__, FunctionType):
             name = getattr(function.value, "__name__", ir.kind_name(function))
             raise Unsupported(f"calling {name} is not compiled")
-        return call(_member(function, "__call__"), *args, **kwargs)
-    if isinstance(getattr(function, "__self__", None), _GENERATORS):
-        raise ForeignRandomness(builder().location)
+        return call(attributes.class_member(function, "__call__"), *args, **kwargs)
+    refuse_generator(getattr(function, "__self__", None))
     if isinstance(function, type) and records.is_record(function):
         return records.new_record(function, args, kwargs)
     if records.is_plain_class(function):
@@ -260,14 +109,14 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if isinstance(function, FunctionType) and package_of(function) == "mcframe":
         return _call_own(function, args, kwargs)
     if records.is_record(type(function)):
-        return call(attribute(function, "__call__"), *args, **kwargs)
+        return call(attributes.attribute(function, "__call__"), *args, **kwargs)
     return implementation_of(call)(function, *args, **kwargs)
 
 
 def _is_staging_helper(function: Any) -> bool:
     """Whether `attribute` made this, to work on staged values."""
     if isinstance(function, FunctionType):
-        return function.__module__ == __name__
+        return function.__module__ == attributes.__name__
     return isinstance(function, MethodType | functools.partial)
 
 

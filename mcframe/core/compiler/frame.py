@@ -11,7 +11,7 @@ from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
-from mcframe.core.compiler import arrays, calls, ir, operators, scalars
+from mcframe.core.compiler import arrays, attributes, calls, ir, operators, scalars
 from mcframe.core.compiler.control import RETURNED, Control, Cursor
 from mcframe.core.compiler.flow import Instruction, flow_of, runs_at_once
 from mcframe.core.compiler.ir import Location, Unsupported, builder
@@ -174,18 +174,18 @@ class Frame(Control):
         owner = self.stack.pop()
         if step.name == "LOAD_METHOD" or (sys.version_info >= (3, 12) and step.arg & 1):
             self.push(NULL)
-        self.push(calls.attribute(owner, step.value))
+        self.push(attributes.attribute(owner, step.value))
 
     LOAD_METHOD = LOAD_ATTR
 
     def LOAD_SUPER_ATTR(self, step: Instruction) -> None:
         _, cls, receiver = self.pop(3)
         self.stack += [NULL] * (step.arg & 1)
-        self.push(calls.attribute(calls.Super(cls, receiver), step.value))
+        self.push(attributes.attribute(attributes.Super(cls, receiver), step.value))
 
     def STORE_ATTR(self, step: Instruction) -> None:
         value, owner = self.pop(2)
-        calls.set_attribute(owner, step.value, value)
+        attributes.set_attribute(owner, step.value, value)
 
     # The stack
 
@@ -322,7 +322,7 @@ class Frame(Control):
         names, self.keywords = self.keywords, ()
         count = len(args) - len(names)
         if function is super:
-            self.push(calls.Super(*(args or (self.named("__class__"), self.receiver))))
+            self.push(attributes.Super(*(args or (self.named("__class__"), self.receiver))))
         else:
             kwargs = dict(zip(names, args[count:], strict=True))
             self.push(calls.call(function, *args[:count], **kwargs))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mcframe.core.compiler import arrays, complexes, ir, merge, scalars, series
+from mcframe.core.compiler import arrays, complexes, indexing, ir, merge, scalars, series
 from mcframe.core.compiler.arrays import Array, elementwise
 from mcframe.core.compiler.complexes import Complex, is_complex
 from mcframe.core.compiler.ir import Unsupported, kind_name
@@ -196,13 +196,13 @@ def get_item(container: Any, key: Any) -> Any:
             return get_item(tuple(container), key)
         if isinstance(key, slice):
             return items_of(container.as_array()[key])
-        return container.item(arrays.checked_index(key, container.length))
+        return container.item(indexing.checked_index(key, container.length))
     if isinstance(container, tuple) and isinstance(key, Scalar):
         key = scalars.cast(key, int) if key.dtype is bool else key
         if container and all(map(is_number, container)):
             return arrays.as_array(container)[key]
         if scalars.known_value(key) is None:
-            return merge.chosen(arrays.checked_index(key, len(container)), container)
+            return merge.chosen(indexing.checked_index(key, len(container)), container)
     if isinstance(container, dict):
         return container[constant_key(key)]
     if is_pandas(container):

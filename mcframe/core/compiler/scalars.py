@@ -9,15 +9,13 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import attrs
 import numpy as np
 
-from mcframe.core.compiler import ir
+from mcframe.core.compiler import ir, spans
 from mcframe.core.compiler.ir import Buffer, Op, Unsupported, builder
+from mcframe.core.compiler.spans import Span
 
 UNROLLED = 8  # loops of a fixed length up to this one are written out
-_DEAREST_SPAN = 100  # operations; spans are worked out again before every run
-Span = Callable[[list[Any]], tuple[int, int]]
 
 
 class Scalar:
@@ -101,25 +99,7 @@ def span_of(value: Any) -> Span | None:
 
 
 def _combined_span(combine: Callable[[int, int], int], a: Any, b: Any) -> Span | None:
-    """For operations that take their extremes at the corners."""
-    left, right = span_of(a), span_of(b)
-    if left is None or right is None or dtype_of(a) is not int:
-        return None
-    cost = 1 + getattr(left, "cost", 0) + getattr(right, "cost", 0)
-    return _Corners(combine, left, right, cost) if cost <= _DEAREST_SPAN else None
-
-
-@attrs.frozen
-class _Corners:
-    combine: Callable[[int, int], int]
-    left: Span
-    right: Span
-    cost: int
-
-    def __call__(self, values: list[Any]) -> tuple[int, int]:
-        combine, (a, b), (c, d) = self.combine, self.left(values), self.right(values)
-        corners = combine(a, c), combine(a, d), combine(b, c), combine(b, d)
-        return min(corners), max(corners)
+    return spans.combined(combine, span_of(a), span_of(b)) if dtype_of(a) is int else None
 
 
 def proved(relation: Callable[[int, int], bool], a: Any, b: Any) -> bool:
@@ -207,26 +187,11 @@ def _divide_integers(a: Any, b: Any) -> tuple[Scalar, Scalar]:
     if proved(operator.lt, 0, b):
         whole_span = _combined_span(operator.floordiv, a, b)
         known = is_invariant(a) and is_invariant(b) and known_value(a) and known_value(b)
-        rest_span = _combined_span(operator.mod, a, b) if known else _span_below(b)
+        rest_span = _combined_span(operator.mod, a, b) if known else spans.below(span_of(b))
     else:
         ir.guard(not_equal(b, 0), ZeroDivisionError, "integer division by zero")
     whole = operation("floordiv", int, a, b, span=whole_span)
     return whole, operation("sub", int, a, whole * b, span=rest_span)
-
-
-def _span_below(count: Any) -> Span | None:
-    """Of the integers in `range(count)`."""
-    span = span_of(count)
-    return None if span is None else _Below(span, 1 + getattr(span, "cost", 0))
-
-
-@attrs.frozen
-class _Below:
-    count_span: Span
-    cost: int
-
-    def __call__(self, values: list[Any]) -> tuple[int, int]:
-        return 0, max(self.count_span(values)[1] - 1, 0)
 
 
 def power(a: Any, b: Any) -> Any:
@@ -380,7 +345,7 @@ class Variable:
 
 
 def loop_index(count: Any) -> Scalar:
-    return Scalar(int, span=None if count == ir.FOREVER else _span_below(count))
+    return Scalar(int, span=None if count == ir.FOREVER else spans.below(span_of(count)))
 
 
 def loop(count: Any) -> Iterator[Any]:

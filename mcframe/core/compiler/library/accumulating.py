@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mcframe.core.compiler import arrays, calls, ir, scalars
+from mcframe.core.compiler import arrays, calls, indexing, ir, scalars
 from mcframe.core.compiler.arrays import Array, as_array
 from mcframe.core.compiler.library import reductions, views
 from mcframe.core.compiler.library.arranging import with_axis
@@ -75,7 +75,7 @@ def _at(ufunc: np.ufunc, a: Array, indices: Any, b: Any, /) -> None:
     keys = [arrays.broadcast_to(key, common) for key in keys]
     operand = arrays.broadcast_to(operand, common + a.shape[len(keys) :])
     for index in arrays.indices(common):
-        place = [arrays.checked_index(key.at(*index), a.shape[k]) for k, key in enumerate(keys)]
+        place = [indexing.checked_index(key.at(*index), a.shape[k]) for k, key in enumerate(keys)]
         for rest in arrays.indices(a.shape[len(keys) :]):
             value = calls.call(ufunc, a.at(*place, *rest), operand.at(*index, *rest))
             a.put((*place, *rest), value)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mcframe.core.compiler import arrays, ir, scalars
+from mcframe.core.compiler import arrays, indexing, ir, scalars
 from mcframe.core.compiler.arrays import Array, as_array, tabulate
 from mcframe.core.compiler.library import views
 from mcframe.core.compiler.library.creation import shape_from
@@ -201,7 +201,7 @@ def _take(a: Any, indices: Any, axis: Any = None) -> Any:
     return taken.copy() if isinstance(taken, Array) and scalars.is_number(places) else taken
 
 
-implements(np.flatnonzero)(lambda a: arrays.positions_of(ravel(a))[0])
+implements(np.flatnonzero)(lambda a: indexing.positions_of(ravel(a))[0])
 
 
 @implements(method="item")

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from mcframe.core.compiler import arrays, calls, ir, operators, scalars
+from mcframe.core.compiler import arrays, attributes, calls, indexing, ir, operators, scalars
 from mcframe.core.compiler.library.reductions import folded
 from mcframe.core.compiler.scalars import Variable, select
 from mcframe.core.compiler.table import implements
@@ -120,7 +120,7 @@ def _fsum(values: Any, /) -> Any:
 
 def _extreme(choose: Any, *args: Any) -> Any:
     items = items_of(args if len(args) > 1 else args[0])
-    return folded(choose, items, items.item(arrays.checked_index(0, items.length)))
+    return folded(choose, items, items.item(indexing.checked_index(0, items.length)))
 
 
 implements(max)(functools.partial(_extreme, scalars.larger))
@@ -129,15 +129,15 @@ implements(min)(functools.partial(_extreme, scalars.smaller))
 
 @implements(isinstance)
 def _isinstance(value: Any, cls: Any) -> bool:
-    return issubclass(calls.type_of(value), cls)
+    return issubclass(attributes.type_of(value), cls)
 
 
-implements(type)(calls.type_of)
+implements(type)(attributes.type_of)
 
 
 @implements(hasattr)
 def _hasattr(owner: Any, name: str, /) -> bool:
-    inputs, cls = ir.builder().inputs, calls.type_of(owner)
+    inputs, cls = ir.builder().inputs, attributes.type_of(owner)
     if isinstance(owner, Held | type | ModuleType):
         slot = owner.slot if isinstance(owner, Held) else inputs.slot_of(owner)
         return inputs.read(slot, ("has", name), lambda value: hasattr(value, name))
@@ -148,7 +148,9 @@ def _hasattr(owner: Any, name: str, /) -> bool:
 
 @implements(getattr)
 def _getattr(owner: Any, name: str, /, *default: Any) -> Any:
-    return default[0] if default and not _hasattr(owner, name) else calls.attribute(owner, name)
+    return (
+        default[0] if default and not _hasattr(owner, name) else attributes.attribute(owner, name)
+    )
 
 
 @implements(np.errstate)
@@ -167,4 +169,4 @@ implements(float)(functools.partial(_converted, float))
 implements(int)(functools.partial(_converted, int))
 implements(bool)(operators.truth)
 implements(divmod)(scalars.divide_with_remainder)
-implements(setattr)(calls.set_attribute)
+implements(setattr)(attributes.set_attribute)

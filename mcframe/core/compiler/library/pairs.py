@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from mcframe.core.compiler import arrays, calls, scalars
+from mcframe.core.compiler import arrays, calls, indexing, scalars
 from mcframe.core.compiler.arrays import Array, as_array
 from mcframe.core.compiler.elementary import apply
 from mcframe.core.compiler.ir import Unsupported
@@ -36,7 +36,7 @@ for _function in (np.triu_indices, np.tril_indices, np.diag_indices):
     implements(_function)(functools.partial(_indices, _function))
 implements(np.triu_indices_from)(functools.partial(_triangle_of, np.triu_indices))
 implements(np.tril_indices_from)(functools.partial(_triangle_of, np.tril_indices))
-implements(np.nonzero)(lambda a: arrays.positions_of(as_array(a)))
+implements(np.nonzero)(lambda a: indexing.positions_of(as_array(a)))
 
 
 @implements(np.diag_indices_from)

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from mcframe.core.compiler import arrays, ir, scalars
+from mcframe.core.compiler import arrays, indexing, ir, scalars
 from mcframe.core.compiler.arrays import Array, elementwise
 from mcframe.core.compiler.elementary import apply, bits
 from mcframe.core.compiler.elementary.arithmetic import clamped, maximum, minimum
@@ -137,7 +137,7 @@ def _where(condition: Any, /, *choices: Any) -> Any:
         raise TypeError("where takes both choices or neither")
     if choices:
         return elementwise(select, condition, *choices)
-    return arrays.positions_of(arrays.as_array(condition))
+    return indexing.positions_of(arrays.as_array(condition))
 
 
 @implements(np.clip)
