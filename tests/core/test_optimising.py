@@ -199,6 +199,26 @@ def test_an_index_from_data_is_still_checked():
         assert_same_at_each(looked_up, [X, X], T + 1)
 
 
+@pytest.mark.parametrize(
+    "entry",
+    [
+        lambda t, i, k: t[i * k],
+        lambda t, i, k: t[i] * t[k],
+        lambda t, i, k: t[min(i * (k + 2**62), len(t) - 1)],  # which wraps to below zero
+    ],
+)
+def test_an_index_far_outside_the_data_is_an_error_and_not_a_crash(entry):
+    def total(x, t, k):
+        result = 0.0
+        for i in range(len(t)):
+            result += x[i] * np.log(entry(t, i, k))
+        return result
+
+    rows = State.wrapping({"x": np.array([X, X]), "value": np.zeros(2)}, free_axes=1)
+    with pytest.raises(IndexError):
+        Program(at_each, rows, total, (T, 10**12), counters=1)(2)
+
+
 def test_a_chain_of_functions_is_cut_at_each_link(monkeypatch):
     bodies, finished = [], program.finished
     monkeypatch.setattr(program, "finished", lambda b: bodies.append(finished(b)) or bodies[-1])

@@ -182,7 +182,7 @@ class Control(ABC):
                 if not self._run_turn(header, items, i):
                     return False
                 if i == 0 and count > 2 and not items.mixed:
-                    large = sum(1 for _ in ir.walk(body[start:])) * count > MOST_STATEMENTS
+                    large = len(ir.walk(body[start:])) * count > MOST_STATEMENTS
                     if large and self._keeps_rest(header, items):
                         break
         return True

@@ -28,7 +28,7 @@ def _staged_dependence(function: Any, x: Any) -> str:
         x = x.copy()
         with ir.setting(body=body):
             result = calls.call(function, x).copy()
-    steps = list(ir.walk(body))
+    steps = ir.walk(body)
     # A scalar maps to the position of the one entry that it depends on, or to ANYTHING.
     found: dict[Any, Any] = {x.buffer: OWN_ENTRY}
     before = None

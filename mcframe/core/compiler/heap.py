@@ -10,9 +10,13 @@ from typing import Any
 from llvmlite import ir as llvm
 from numba.core import cgutils
 
-from mcframe.core.compiler import ir, primitives
+from mcframe.core.compiler import primitives
 from mcframe.core.compiler.ir import Buffer, Op, Statement
 from mcframe.core.compiler.primitives import BIT, BYTE, POINTER, WORD
+from mcframe.core.compiler.statements import (
+    operations,
+    uses_in,
+)
 
 CACHE_LINE = 64  # bytes; a vector that straddles two takes twice as long to load or store
 
@@ -25,8 +29,7 @@ class Heap:
     """
 
     def __init__(self, entry: llvm.IRBuilder, body: list[Statement], tagged: Callable[..., Any]):
-        ops = [op for op in ir.walk(body) if isinstance(op, Op)]
-        buffers = dict.fromkeys(arg for op in ops for arg in op.args if isinstance(arg, Buffer))
+        buffers = (value for value in uses_in(body) if isinstance(value, Buffer))
         on_heap = [b for b in buffers if b.capacity is None and not b.is_input]
         self.rows = {buffer: row for row, buffer in enumerate(on_heap)}
         self.table = entry.alloca(WORD, 2 * len(on_heap) + 1)
@@ -35,30 +38,30 @@ class Heap:
         self.tagged = lambda access: tagged(access, self)
 
         # A buffer that is sized once, before any branch, never moves.
-        times = Counter(op.args[0] for op in ops if op.name == "allocate")
+        times = Counter(op.args[0] for op in operations(body, "allocate"))
         opening: Any = itertools.takewhile(lambda step: isinstance(step, Op), body)
         opening = itertools.takewhile(lambda op: op.name not in ("jump", "guard"), opening)
         once = [op.args[0] for op in opening if op.name == "allocate" and times[op.args[0]] == 1]
-        self.settled: dict[Buffer, Any] = dict.fromkeys(once)
+        self.unmoving: dict[Buffer, Any] = dict.fromkeys(once)
 
     def _cell(self, code: llvm.IRBuilder, position: Any) -> Any:
         return code.gep(self.table, [position], source_etype=WORD)
 
     def pointer(self, code: llvm.IRBuilder, buffer: Buffer) -> Any:
         cell = WORD(2 * self.rows[buffer])
-        return self.settled.get(buffer) or self.tagged(
+        return self.unmoving.get(buffer) or self.tagged(
             code.load(self._cell(code, cell), typ=POINTER)
         )
 
     def reserve(self, code: llvm.IRBuilder, buffer: Buffer, size: Any) -> Any:
         """Make room for `size` entries, keeping the contents. Returns whether there was memory."""
         row, before = 2 * self.rows[buffer], code.block
-        if buffer in self.settled:
+        if buffer in self.unmoving:
             size = code.add(size, WORD(CACHE_LINE // 8))
             grown = code.call(_grow(code.module), [self._cell(code, WORD(row)), size])
             start = self.pointer(code, buffer)
             gap = code.and_(code.neg(code.ptrtoint(start, WORD)), WORD(CACHE_LINE - 1))
-            self.settled[buffer] = code.gep(start, [gap], source_etype=BYTE)
+            self.unmoving[buffer] = code.gep(start, [gap], source_etype=BYTE)
             return grown
         capacity = self.tagged(code.load(self._cell(code, WORD(row + 1)), typ=WORD))
         with code.if_then(code.icmp_unsigned(">=", size, capacity), likely=False):

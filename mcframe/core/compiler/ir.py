@@ -202,11 +202,14 @@ def note_change(age: int = -1) -> None:
     program.stale |= {token for token in program.generators if token.serial > age}
 
 
-def walk(body: list[Statement]) -> Iterator[Statement]:
+def walk(body: list[Statement]) -> list[Statement]:
+    """Every statement, however deeply it is nested, in order."""
+    steps = []
     for statement in body:
-        yield statement
+        steps.append(statement)
         if not isinstance(statement, Op):
-            yield from walk(statement.body)
+            steps += walk(statement.body)
+    return steps
 
 
 def operands(statement: Statement) -> tuple[Any, ...]:

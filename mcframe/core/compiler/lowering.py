@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-from collections import Counter
 from typing import Any
 
 from llvmlite import ir as llvm
@@ -15,6 +14,11 @@ from mcframe.core.compiler.ir import Branch, Buffer, Label, Loop, Op, Statement
 from mcframe.core.compiler.machine import listing
 from mcframe.core.compiler.primitives import BYTE, POINTER, TYPES, WORD
 from mcframe.core.compiler.scalars import Scalar, dtype_of
+from mcframe.core.compiler.statements import (
+    running_sum,
+    sources_in,
+    uses_in,
+)
 
 COUNTERS = 3  # integers that change from call to call
 OUT_OF_MEMORY = -1
@@ -43,11 +47,9 @@ class Lowering:
         self.blocks: dict[Label | None, llvm.Block] = {None: self.exit}
         self.heap = Heap(self.entry, [] if given else body, self.tagged)
         self.tags: dict[Any, Any] = {}
-        self.sources = {op.result: op for op in ir.walk(body) if isinstance(op, Op)}
-        self.uses = Counter(
-            arg for step in ir.walk(body) for arg in ir.operands(step) if isinstance(arg, Scalar)
-        )
-        self.sums = {term for step in ir.walk(body) for term in self.running_sums(step)}
+        self.sources, self.uses = sources_in(body), uses_in(body)
+        loops = [step for step in ir.walk(body) if isinstance(step, Loop)]
+        self.sums = {term for loop in loops for term in self.running_sums(loop)}
         self.statements(body)
 
     def finish(self) -> None:
@@ -57,24 +59,11 @@ class Lowering:
         self.heap.release(self.code)
         self.code.ret(self.code.load(self.status))
 
-    def running_sums(self, loop: Statement) -> list[Scalar]:
+    def running_sums(self, loop: Loop) -> list[Scalar]:
         """The additions in a loop's `total += ...`. Their order is free, so that they vectorise."""
-        found = []
-        for store in loop.body if isinstance(loop, Loop) else ():
-            if isinstance(store, Op) and store.name == "store" and store.args[0].dtype is float:
-                found += self.additions(store.args[2], store.args[:2]) or []
-        return found
-
-    def additions(self, value: Any, place: tuple[Any, ...]) -> list[Scalar] | None:
-        op = self.sources.get(value) if isinstance(value, Scalar) else None
-        if op is None or self.uses[value] != 1 or place[0].capacity != 1:
-            return None
-        if op.name == "load":
-            return [] if op.args == place else None
-        for arg in {"add": op.args, "sub": op.args[:1]}.get(op.name, ()):
-            if (chain := self.additions(arg, place)) is not None:
-                return [*chain, value]
-        return None
+        ops = (step for step in loop.body if isinstance(step, Op))
+        terms = (term for op in ops for term in running_sum(op, self.sources, self.uses))
+        return [term for term in terms if term.dtype is float]
 
     def variable(self, initial: llvm.Constant) -> Any:
         slot = self.entry.alloca(initial.type)
@@ -165,7 +154,7 @@ class Lowering:
         if op.name in ("add", "sub") and op.result.dtype is float:
             # Products are fused here, by a fixed rule, so that every copy of a loop rounds alike.
             for side, arg in enumerate(op.args):
-                product = self.sources.get(arg) if isinstance(arg, Scalar) else None
+                product = self.sources.get(arg)
                 if product and product.name == "mul" and self.uses[arg] == 1 and not arg.invariant:
                     terms = [*map(self.value, product.args), self.value(op.args[1 - side])]
                     if op.name == "sub":

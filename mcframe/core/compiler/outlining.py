@@ -16,10 +16,13 @@ from mcframe.core.compiler.ir import (
     Loop,
     Op,
     Statement,
-    operands,
-    walk,
 )
 from mcframe.core.compiler.scalars import Scalar
+from mcframe.core.compiler.statements import (
+    Footprint,
+    operations,
+    uses_in,
+)
 
 BUSY_DEPTH = 2  # a program's outer loop is over chains or paths, and the next is over steps
 _TIED = (EFFECTS - {"store"}) | {"argument"}  # to the function that they are in
@@ -35,7 +38,7 @@ class SeldomEnds(Label):
 
 def idle_loops(program: list[Statement]) -> set[Loop]:
     """Straight-line loops of unknown length, outside the steps or in code that seldom runs."""
-    lanes = {op.result for op in walk(program) if isinstance(op, Op) and op.name == "side_by_side"}
+    lanes = {op.result for op in operations(program, "side_by_side")}
 
     def found_in(body: list[Statement], depth: int, seldom: int) -> Iterator[Loop]:
         for step in body:
@@ -59,9 +62,6 @@ def _is_plain(step: Statement) -> bool:
 
 
 def free_values(loop: Loop) -> list[Scalar | Buffer]:
-    """What a straight-line loop needs from outside."""
-    made = {loop.index, *(op.result for op in loop.body if isinstance(op, Op))}
-    used = (arg for step in walk([loop]) for arg in operands(step))
-    return [
-        arg for arg in dict.fromkeys(used) if isinstance(arg, Scalar | Buffer) and arg not in made
-    ]
+    """What a loop needs from outside."""
+    made = Footprint(loop).writes
+    return [value for value in uses_in([loop]) if isinstance(value, Buffer) or value not in made]

@@ -8,6 +8,7 @@ from typing import Any
 import attrs
 
 Span = Callable[[list[Any]], tuple[int, int]]
+_LEAST, _MOST = -(2**63), 2**63 - 1
 _DEAREST = 100  # operations; spans are worked out again for new inputs
 
 
@@ -36,7 +37,8 @@ class _Corners:
     def __call__(self, values: list[Any]) -> tuple[int, int]:
         combine, (a, b), (c, d) = self.combine, self.left(values), self.right(values)
         corners = combine(a, c), combine(a, d), combine(b, c), combine(b, d)
-        return min(corners), max(corners)
+        least, most = min(corners), max(corners)
+        return (least, most) if least >= _LEAST and most <= _MOST else (_LEAST, _MOST)  # it wraps
 
 
 @attrs.frozen

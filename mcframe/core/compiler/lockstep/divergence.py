@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from mcframe.core.compiler.ir import Branch, Buffer, Label, Loop, Op, Statement, operands, walk
+from mcframe.core.compiler.ir import Branch, Buffer, Label, Loop, Op, Statement, operands
 from mcframe.core.compiler.scalars import Scalar
+from mcframe.core.compiler.statements import (
+    is_op,
+    operations,
+    sources_in,
+)
 
 
 class _Place(NamedTuple):
@@ -16,13 +20,9 @@ class _Place(NamedTuple):
     around: tuple[Any, ...]  # the loops and branches that it is in, outermost first
 
 
-def is_op(step: Statement, *names: str) -> bool:
-    return isinstance(step, Op) and step.name in names
-
-
 def accesses(body: list[Statement]) -> Counter[Buffer]:
-    steps = (step for step in walk(body) if is_op(step, "load", "store", "call"))
-    return Counter(arg for step in steps for arg in operands(step) if isinstance(arg, Buffer))
+    ops = operations(body, "load", "store", "call")
+    return Counter(arg for op in ops for arg in op.args if isinstance(arg, Buffer))
 
 
 class Divergence:
@@ -43,11 +43,11 @@ class Divergence:
         self.divergent: set[Label] = set()
         self.masked: set[Op] = set()
         self.apart: set[Statement] = set()
-        self._targets = {op.args[0] for op in self._ops(walk(loop.body), "jump")}
+        self._targets = {op.args[0] for op in operations(loop.body, "jump")}
         self._places: dict[Any, _Place] = {}
         self._number(loop.body, ())
-        self._labels = {op.args[0]: self._places[op] for op in self._ops(self._places, "label")}
-        self._jumps = list(self._ops(self._places, "jump"))
+        self._labels = {op.args[0]: self._places[op] for op in self._ops("label")}
+        self._jumps = self._ops("jump")
         self._last: dict[Any, int] = {}  # where each scalar or buffer may last be used
         for step, place in self._places.items():
             loops = [outer for outer in place.around if isinstance(outer, Loop)]
@@ -61,12 +61,12 @@ class Divergence:
 
     def is_left_early(self, loop: Loop) -> bool:
         """Whether some lanes may leave an inner loop before the others."""
-        jumps = (op.args[0] for op in self._ops(walk(loop.body), "jump"))
+        jumps = (op.args[0] for op in operations(loop.body, "jump"))
         return any(to in self.divergent and loop not in self._labels[to].around for to in jumps)
 
-    @staticmethod
-    def _ops(steps: Any, *names: str) -> Iterator[Op]:
-        return (step for step in steps if is_op(step, *names))
+    def _ops(self, name: str) -> list[Op]:
+        """Among the statements that are vectorised."""
+        return [step for step in self._places if is_op(step, name)]
 
     def _number(self, body: list[Statement], around: tuple[Any, ...]) -> None:
         handling = False  # after a jump, only a failed guard can lead on, and the run then ends
@@ -85,7 +85,7 @@ class Divergence:
     def _settle(self) -> bool:
         known = None
         while known != (known := (len(self.varying), len(self.divergent))):
-            for op in self._ops(self._places, "store"):
+            for op in self._ops("store"):
                 if op.args[0] in self.private and any(map(self.is_varying, op.args)):
                     self.varying.add(op.args[0])
             self._follow_values()
@@ -121,7 +121,7 @@ class Divergence:
                 place, label = self._places[jump], self._labels[jump.args[0]]
                 left = [s for s in place.around if isinstance(s, Loop) and s not in label.around]
                 waits.add((self._places[left[0] if left else jump].start, label.start))
-        for op in self._ops(self._places, "store"):
+        for op in self._ops("store"):
             buffer, here = op.args[0], self._places[op].start
             if buffer in self.private and any(a < here <= b < self._last[buffer] for a, b in waits):
                 self.masked.add(op)
@@ -129,8 +129,8 @@ class Divergence:
 
     def _stands_in_the_way(self, step: Statement) -> bool:
         if isinstance(step, Loop):
-            made = (step.index, *(op.result for op in walk(step.body) if isinstance(op, Op)))
-            used = (self._last.get(value, 0) for value in made if value is not None)
+            made = (step.index, *sources_in(step.body))
+            used = (self._last.get(value, 0) for value in made)
             outlives = max(used) > self._places[step].end
             return self.is_varying(step.count) or (outlives and self.is_left_early(step))
         if is_op(step, "store"):

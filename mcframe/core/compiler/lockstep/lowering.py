@@ -8,21 +8,24 @@ from llvmlite import ir as llvm
 
 from mcframe.core.compiler import elementary, ir
 from mcframe.core.compiler.ir import Branch, Label, Loop, Op, Statement
-from mcframe.core.compiler.lockstep.divergence import Divergence, accesses, is_op
+from mcframe.core.compiler.lockstep.divergence import Divergence, accesses
 from mcframe.core.compiler.lockstep.memory import WideMemory
 from mcframe.core.compiler.lockstep.packing import packed
 from mcframe.core.compiler.primitives import BIT, WORD
 from mcframe.core.compiler.scalars import Scalar
+from mcframe.core.compiler.statements import (
+    is_op,
+    operations,
+)
 
 
 class LockstepLowering(WideMemory):
     """Lanes that jump wait at the label. Code that could do harm is skipped if none is running."""
 
     def __init__(self, function: llvm.Function, body: list[Statement]) -> None:
-        ops = (step for step in ir.walk(body) if isinstance(step, Op))
-        marks = {op.result: op.args[1] for op in ops if op.name == "side_by_side"}
+        marks = {op.result: op.args[1] for op in operations(body, "side_by_side")}
         loops = [s for s in ir.walk(body) if isinstance(s, Loop) and s.count in marks]
-        everywhere = accesses(body)
+        everywhere = accesses(body if loops else [])
         found = (Divergence(loop, marks[loop.count], everywhere) for loop in loops)
         self.plans = {plan.loop: plan for plan in found if plan.is_possible}
         self.widths = {

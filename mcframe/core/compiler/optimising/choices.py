@@ -11,8 +11,8 @@ from typing import Any
 
 from mcframe.core.compiler.elementary import DEFINITIONS
 from mcframe.core.compiler.ir import EFFECTS, Loop, Op, Statement, walk
-from mcframe.core.compiler.optimising.statements import is_straight
 from mcframe.core.compiler.scalars import Scalar
+from mcframe.core.compiler.statements import is_straight
 
 # Conditions, each with the value that it must have. They are ordered, so that programs repeat.
 Cases = dict[tuple[Scalar, bool], None]

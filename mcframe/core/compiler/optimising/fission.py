@@ -7,15 +7,21 @@ later turn needs, such as the sum of the log likelihood's terms.
 from __future__ import annotations
 
 import operator
-from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
 from mcframe.core.compiler.arrays import new_buffer
 from mcframe.core.compiler.ir import Buffer, Loop, Op, Statement, setting
 from mcframe.core.compiler.optimising.offsets import expanded
-from mcframe.core.compiler.optimising.statements import CHEAP, is_straight, renamed, sources_in
 from mcframe.core.compiler.scalars import Scalar, is_invariant, proved
+from mcframe.core.compiler.statements import (
+    CHEAP,
+    is_straight,
+    renamed,
+    running_sum,
+    sources_in,
+    uses_in,
+)
 
 SHORTEST, LONGEST = 16, 2**20  # turns; each value that is passed on takes a word for each
 ANYWHERE, BEFORE, RECURRENCE, AFTER = range(4)
@@ -59,34 +65,24 @@ def _split(loop: Loop) -> list[Statement]:
 def _carried(body: list[Any], index: Scalar) -> set[Buffer]:
     """The buffers that a turn both reads and writes, sums apart; or none, if turns are separate."""
     sources, sums = sources_in(body), _sums(body)
-    written = {op.args[0] for op in body if op.name == "store"} - sums
+    changed = {op.args[0] for op in body if op.name == "store"} - sums
     places: dict[Buffer, list[Any]] = {}
     for op in body:
-        if op.name in ("load", "store") and op.args[0] in written:
+        if op.name in ("load", "store") and op.args[0] in changed:
             places.setdefault(op.args[0], []).append(expanded(op.args[1], sources))
-    read = written & {op.args[0] for op in body if op.name == "load"}
+    read = changed & {op.args[0] for op in body if op.name == "load"}
 
     def recurs(offsets: list[Any]) -> bool:
         strided = any(index in term for term in offsets[0])
         return not strided or any(offset != offsets[0] for offset in offsets)
 
-    return written if any(recurs(places[buffer]) for buffer in read) else set()
+    return changed if any(recurs(places[buffer]) for buffer in read) else set()
 
 
 def _sums(body: list[Any]) -> set[Buffer]:
     """The variables that are only added to."""
-    sources = sources_in(body)
-    uses = Counter(arg for op in body for arg in op.args if isinstance(arg, Scalar | Buffer))
-
-    def adds_to(variable: Buffer, value: Any) -> bool:
-        op = sources.get(value) if isinstance(value, Scalar) else None
-        if op is None or uses[value] > 1:
-            return False
-        terms = {"add": op.args, "sub": op.args[:1]}.get(op.name, ())
-        return op.args[0] is variable or any(adds_to(variable, term) for term in terms)
-
-    stores = (op.args for op in body if op.name == "store" and op.args[0].capacity == 1)
-    return {cell for cell, _, value in stores if uses[cell] == 2 and adds_to(cell, value)}
+    sources, uses = sources_in(body), uses_in(body)
+    return {op.args[0] for op in body if running_sum(op, sources, uses) and uses[op.args[0]] == 2}
 
 
 def _stages(body: list[Any], index: Scalar, carried: set[Buffer]) -> dict[Op, int]:

@@ -8,7 +8,7 @@ from typing import Any
 from mcframe.core.compiler import ir, scalars
 from mcframe.core.compiler.ir import Loop, Op, Statement
 from mcframe.core.compiler.optimising.offsets import by_index, expanded, product, scalars_in
-from mcframe.core.compiler.optimising.statements import renamed, sources_in
+from mcframe.core.compiler.statements import renamed, sources_in
 
 _LINEAR = ("add", "sub", "mul")
 

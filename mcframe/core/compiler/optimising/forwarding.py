@@ -1,33 +1,34 @@
-"""Passes the entries of small local arrays straight from where they are made to their uses.
-
-The code generator would do so too, but only after products have been fused into sums.
-"""
+"""Passes values straight from where they are made to their uses, rather than through memory."""
 
 from __future__ import annotations
 
+from collections import ChainMap
+from collections.abc import Mapping
 from typing import Any
 
-from mcframe.core.compiler.ir import Branch, Buffer, Loop, Op, Statement
-from mcframe.core.compiler.scalars import Scalar
+from mcframe.core.compiler.ir import EFFECTS, Buffer, Op, Statement, operands
+from mcframe.core.compiler.optimising.offsets import expanded
+from mcframe.core.compiler.scalars import key_of
+from mcframe.core.compiler.statements import (
+    rebuilt,
+    substituted,
+)
 
 
 def forwarded(body: list[Statement], names: dict[Any, Any] | None = None) -> list[Statement]:
-    """`names` maps each load that was dropped to the value that it would have given."""
+    """The body without its loads of small local arrays' entries, where those are at hand.
+
+    The code generator would do this too, but only after products have been fused into sums.
+    `names` maps each load that was dropped to the value that it would have given.
+    """
     names = {} if names is None else names
     held: dict[Buffer, dict[int, Any]] = {}
     kept: list[Statement] = []
-
-    def named(value: Any) -> Any:
-        return names.get(value, value) if isinstance(value, Scalar) else value
-
     for step in body:
-        if isinstance(step, Loop):
-            inner = forwarded(step.body, names)
-            kept.append(Loop(step.index, named(step.count), inner, step.elementwise))
-        elif isinstance(step, Branch):
-            kept.append(Branch(named(step.condition), forwarded(step.body, names), step.runs_once))
+        args = substituted(operands(step), names)
+        if not isinstance(step, Op):
+            kept.append(rebuilt(step, args[0], forwarded(step.body, names)))
         else:
-            args = tuple(map(named, step.args))
             if step.name == "load" and type(args[1]) is int and args[1] in held.get(args[0], ()):
                 names[step.result] = held[args[0]][args[1]]
                 continue
@@ -44,3 +45,40 @@ def forwarded(body: list[Statement], names: dict[Any, Any] | None = None) -> lis
 def _is_small(buffer: Buffer) -> bool:
     """Variables are left as they are, since that is how running sums are recognised."""
     return buffer.dtype is float and (buffer.capacity or 0) > 1
+
+
+def reusing(body: list[Any], outer: ChainMap[Any, Op]) -> list[Statement]:
+    """Straight-line code that computes nothing twice, and loads nothing that it has at hand."""
+    sources = outer.new_child()
+    known: dict[Any, Any] = {}
+    held: dict[Buffer, dict[Any, Any]] = {}
+    names: dict[Any, Any] = {}
+    kept: list[Statement] = []
+    for old in body:
+        op = Op(old.name, substituted(old.args, names), old.result)
+        if op.name in ("load", "store"):
+            table, key = held.setdefault(op.args[0], {}), _place(op.args[1], sources)
+        else:
+            table, key = known, key_of(op.name, op.args)
+        if op.name == "store":
+            held[op.args[0]] = {key: op.args[2]}
+            held[op.args[0]] |= {k: v for k, v in table.items() if _differ(k, key)}
+        elif op.name in EFFECTS:
+            held = {buffer: v for buffer, v in held.items() if buffer not in op.args}
+        elif key in table:
+            names[op.result] = table[key]
+            continue
+        else:
+            table[key], sources[op.result] = op.result, op
+        kept.append(op)
+    return kept
+
+
+def _place(offset: Any, sources: Mapping[Any, Op]) -> tuple[int, frozenset[Any]]:
+    terms = expanded(offset, sources)
+    return terms.pop((), 0), frozenset(terms.items())
+
+
+def _differ(first: Any, second: Any) -> bool:
+    """Whether two places are certainly not the same."""
+    return first[0] != second[0] and first[1] == second[1]

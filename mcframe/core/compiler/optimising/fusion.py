@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-from collections import ChainMap, Counter
-from collections.abc import Iterator, Mapping
+from collections import ChainMap
+from collections.abc import Iterator
 from typing import Any
 
-from mcframe.core.compiler.ir import EFFECTS, Buffer, Loop, Op, Statement, builder, operands, walk
+from mcframe.core.compiler.ir import Buffer, Loop, Op, Statement, builder, walk
 from mcframe.core.compiler.optimising import offsets
+from mcframe.core.compiler.optimising.forwarding import reusing
 from mcframe.core.compiler.optimising.offsets import Polynomial, by_index, expanded, scalars_in
-from mcframe.core.compiler.optimising.statements import (
+from mcframe.core.compiler.scalars import Scalar
+from mcframe.core.compiler.statements import (
     BARRIERS,
     CHEAP,
+    Footprint,
     renamed,
     sources_in,
-    substituted,
+    uses_in,
 )
-from mcframe.core.compiler.scalars import Scalar, key_of
-
-Sources = Mapping[Any, Op]
 
 
 def fused(body: list[Statement]) -> list[Statement]:
@@ -34,67 +34,45 @@ def _is_movable(step: Statement) -> bool:
     return step.elementwise or any(isinstance(inner, Loop) for inner in step.body)
 
 
-class _Footprint:
-    """The scalars and buffers that a statement reads and writes."""
-
-    def __init__(self, statement: Statement) -> None:
-        self.statement = statement
-        self.reads: set[Any] = {"guard"}
-        self.writes: set[Any] = set()
-        for step in walk([statement]):
-            self.reads.update(arg for arg in operands(step) if isinstance(arg, Scalar | Buffer))
-            if isinstance(step, Op):
-                self.writes.add(step.args[0] if step.name in ("store", "allocate") else step.result)
-                if step.name == "guard":  # nothing that follows a guard may pass it
-                    self.writes.add("guard")
-        self.writes.discard(None)
-
-    def clashes(self, other: _Footprint) -> set[Any]:
-        return self.writes & other.reads | self.writes & other.writes | other.writes & self.reads
-
-
 def _fused(body: list[Statement], outer: ChainMap[Any, Op], deep: bool = True) -> list[Statement]:
     """`deep` is false where each statement's own body has been fused already."""
     sources = outer.new_child({op.result: op for op in body if isinstance(op, Op)})
     done: list[Statement] = []
-    window: list[_Footprint] = []  # the statements since the last one that can't be moved
+    window: list[Statement] = []  # the statements since the last one that can't be moved
     for statement in body:
         if deep and isinstance(statement, Loop) and statement.elementwise:
-            statement.body = _forwarded(statement.body, sources)
+            statement.body = reusing(statement.body, sources)
         elif deep and not isinstance(statement, Op):
             statement.body = _fused(statement.body, sources)
         if not _is_movable(statement):
-            done += [*(f.statement for f in window), statement]
+            done += [*window, statement]
             window = []
             continue
-        footprint = _Footprint(statement)
-        if not (isinstance(statement, Loop) and _absorb(window, footprint, sources)):
-            window.append(footprint)
-    return done + [f.statement for f in window]
+        if not (isinstance(statement, Loop) and _absorb(window, statement, sources)):
+            window.append(statement)
+    return done + window
 
 
-def _absorb(window: list[_Footprint], late: _Footprint, sources: ChainMap[Any, Op]) -> bool:
+def _absorb(window: list[Any], second: Loop, sources: ChainMap[Any, Op]) -> bool:
     """Merge a loop into the nearest earlier one like it, if nothing between forbids it."""
-    second: Any = late.statement
     for i in reversed(range(len(window))):
-        first = window[i].statement
-        if isinstance(first, Loop) and _form(first) == _form(second):
+        if isinstance(first := window[i], Loop) and _form(first) == _form(second):
             break
     else:
         return False
-    before: list[_Footprint] = []
-    after = [window[i]]
-    for between in window[i + 1 :]:
-        (after if any(between.clashes(other) for other in after) else before).append(between)
-    if any(late.clashes(other) for other in after[1:]):
+    before: list[Footprint] = []
+    after, late = [Footprint(first)], Footprint(second)
+    for between in map(Footprint, window[i + 1 :]):
+        (after if any(map(between.clashes, after)) else before).append(between)
+    if any(map(late.clashes, after[1:])):
         return False
     if first.elementwise and _would_stop_vectors(first, second):
         return False
     body = first.body + renamed(second.body, {second.index: first.index})
-    if not _in_step(body, first.index, late.clashes(after[0]) - {"guard"}, sources):
+    if not _in_step(body, first.index, late.shared_with(after[0]), sources):
         return False
-    first.body = _forwarded(body, sources) if first.elementwise else _fused(body, sources, False)
-    window[i:] = [*before, _Footprint(first), *after[1:]]
+    first.body = reusing(body, sources) if first.elementwise else _fused(body, sources, False)
+    window[i:] = [footprint.statement for footprint in before + after]
     return True
 
 
@@ -113,7 +91,7 @@ def _is_serial(body: list[Any]) -> bool:
     """Whether it checks each entry, or carries a float that is more than a running sum."""
     made = sources_in(body)
     carried = {op.args[0] for op in body if op.name == "load" and op.args[0].capacity == 1}
-    uses = Counter(arg for op in body for arg in op.args if isinstance(arg, Scalar))
+    uses = uses_in(body)
     for op in body:
         if op.name == "guard" and op.args[0] in made:
             return True
@@ -175,40 +153,3 @@ def _spans(stride: Polynomial, extent: Polynomial, axes: list[Any]) -> bool:
         ):
             return True
     return not axes and offsets.is_at_least(stride, extent)
-
-
-def _forwarded(body: list[Any], outer: ChainMap[Any, Op]) -> list[Statement]:
-    """Straight-line code that computes nothing twice, and loads nothing that it has at hand."""
-    sources = outer.new_child()
-    known: dict[Any, Any] = {}
-    held: dict[Buffer, dict[Any, Any]] = {}
-    names: dict[Any, Any] = {}
-    kept: list[Statement] = []
-    for old in body:
-        op = Op(old.name, substituted(old.args, names), old.result)
-        if op.name in ("load", "store"):
-            table, key = held.setdefault(op.args[0], {}), _place(op.args[1], sources)
-        else:
-            table, key = known, key_of(op.name, op.args)
-        if op.name == "store":
-            held[op.args[0]] = {key: op.args[2]}
-            held[op.args[0]] |= {k: v for k, v in table.items() if _differ(k, key)}
-        elif op.name in EFFECTS:
-            held = {buffer: v for buffer, v in held.items() if buffer not in op.args}
-        elif key in table:
-            names[op.result] = table[key]
-            continue
-        else:
-            table[key], sources[op.result] = op.result, op
-        kept.append(op)
-    return kept
-
-
-def _place(offset: Any, sources: Sources) -> tuple[int, frozenset[Any]]:
-    terms = expanded(offset, sources)
-    return terms.pop((), 0), frozenset(terms.items())
-
-
-def _differ(first: Any, second: Any) -> bool:
-    """Whether two places are certainly not the same."""
-    return first[0] != second[0] and first[1] == second[1]

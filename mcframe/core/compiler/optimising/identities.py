@@ -13,8 +13,8 @@ from mcframe.core.compiler import ir
 from mcframe.core.compiler.elementary import apply
 from mcframe.core.compiler.elementary.logarithm import signed_power
 from mcframe.core.compiler.ir import Op, Statement
-from mcframe.core.compiler.optimising.statements import renamed
 from mcframe.core.compiler.scalars import Scalar, equal, not_equal, select
+from mcframe.core.compiler.statements import renamed
 
 # Beyond these, exp gives 0 or inf.
 LOWEST, HIGHEST = -745.1332191019411, 709.782712893384
@@ -65,7 +65,7 @@ class _Rewriter:
         return result
 
     def _source(self, value: Any, *names: str) -> Any:
-        op = self.sources.get(value) if isinstance(value, Scalar) else None
+        op = self.sources.get(value)
         return op if op and op.name in names else None
 
     def _factors(self, value: Any) -> _Factors | None:

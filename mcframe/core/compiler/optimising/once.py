@@ -10,9 +10,16 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from mcframe.core.compiler.ir import Branch, Buffer, Loop, Op, Statement, builder, operands, walk
-from mcframe.core.compiler.optimising.statements import CHEAP, renamed
+from mcframe.core.compiler.ir import Branch, Buffer, Loop, Op, Statement, builder, walk
 from mcframe.core.compiler.scalars import Scalar
+from mcframe.core.compiler.statements import (
+    CHEAP,
+    Footprint,
+    is_op,
+    operations,
+    renamed,
+    written,
+)
 
 _CONTROL = {"label", "jump", "abort", "argument"}
 
@@ -38,10 +45,8 @@ def behind_flag(run: list[Statement]) -> list[Statement]:
     ]
 
 
-def _written(body: list[Statement]) -> Iterator[Buffer]:
-    for step in walk(body):
-        if isinstance(step, Op) and step.name in ("store", "allocate", "call"):
-            yield from (arg for arg in step.args if isinstance(arg, Buffer))
+def _written(body: list[Statement]) -> list[Buffer]:
+    return [buffer for op in operations(body) for buffer in written(op)]
 
 
 def _is_costly(run: list[Statement]) -> bool:
@@ -52,7 +57,7 @@ def _is_costly(run: list[Statement]) -> bool:
         return is_running or step.name not in CHEAP
 
     loops = (step for step in walk(run) if isinstance(step, Loop))
-    calls = (step for step in run if isinstance(step, Op) and step.name == "call")
+    calls = (step for step in run if is_op(step, "call"))
     return any(calls) or any(is_dear(step) for loop in loops for step in walk(loop.body))
 
 
@@ -61,14 +66,14 @@ def _is_control(op: Op) -> bool:
     return op.name in _CONTROL or (op.name == "guard" and op.args[0] is True)
 
 
-def _stretches(block: list[Statement]) -> Iterator[list[Statement]]:
-    """Each ends with a statement that may leave the block, or that may be jumped to."""
+def _stretches(block: list[Statement]) -> Iterator[tuple[list[Statement], list[Statement]]]:
+    """Statements that run together, and the next, which may leave the block or be jumped to."""
     start = 0
-    for end, statement in enumerate(block, 1):
-        steps = (step for step in walk([statement]) if isinstance(step, Op))
-        if end == len(block) or any(map(_is_control, steps)):
-            yield block[start:end]
-            start = end
+    for end, step in enumerate(block):
+        if any(map(_is_control, operations([step]))):
+            yield block[start:end], [step]
+            start = end + 1
+    yield block[start:], []
 
 
 class _Rewriter:
@@ -93,56 +98,48 @@ class _Rewriter:
 
         Costly steady work goes ahead of the rest of its stretch, whose loops can then be fused.
         """
+        if not _is_costly(block):
+            return [(False, block)]
+        stretches = [([*map(Footprint, steps)], end) for steps, end in _stretches(block)]
         while True:
             runs: list[tuple[bool, list[Statement]]] = []
             shared: set[Buffer] = set()
             known: set[Any] = set()
-            for stretch in _stretches(block):
+            for stretch, end in stretches:
                 steady, rest = self._parted(stretch, known, shared)
-                runs += (
-                    [(True, steady), (False, rest)] if _is_costly(steady) else [(False, stretch)]
-                )
+                if _is_costly(steady):
+                    runs += [(True, steady), (False, rest + end)]
+                else:
+                    runs.append((False, [step.statement for step in stretch] + end))
+                if end and is_op(end[0], "label"):  # what came before may have been skipped
+                    known.clear()
             if not shared:
                 return runs
             self.varying |= shared
 
     def _parted(
-        self, stretch: list[Statement], known: set[Any], shared: set[Buffer]
+        self, stretch: list[Footprint], known: set[Any], shared: set[Buffer]
     ) -> tuple[list[Statement], list[Statement]]:
-        """Its steady statements and its others. Buffers that prevent this are added to `shared`."""
+        """Its steady statements, whose results become `known`, and its others.
+
+        Buffers that prevent this are added to `shared`.
+        """
         steady: list[Statement] = []
         rest: list[Statement] = []
         seen: set[Any] = set()
         for step in stretch:
-            if self._settles(step, known):
-                steady.append(step)
-                shared.update(seen.intersection(_written([step])))
+            if all(self._is_steady(value, known, step.writes) for value in step.reads):
+                steady.append(step.statement)
+                known |= step.writes
+                shared.update(value for value in seen & step.writes if isinstance(value, Buffer))
             else:
-                rest.append(step)
-                seen.update(a for s in walk([step]) for a in operands(s) if isinstance(a, Buffer))
+                rest.append(step.statement)
+                seen |= step.reads
         counts = Counter(_written(steady))
         shared.update(buffer for buffer in counts if counts[buffer] < self.writes[buffer])
         return steady, rest
 
-    def _settles(self, statement: Statement, known: set[Any]) -> bool:
-        """Whether a statement depends on known values alone. Its results are then known too."""
-        made: set[Any] = set()
-        for step in walk([statement]):
-            if isinstance(step, Op):
-                if step.name == "label":  # what came before may have been skipped
-                    known.clear()
-                made.update(_written([step]))
-                if _is_control(step):
-                    return False
-            if not all(self._is_steady(arg, known, made) for arg in operands(step)):
-                return False
-            made.add(step.index if isinstance(step, Loop) else getattr(step, "result", None))
-        known |= made
-        return True
-
-    def _is_steady(self, operand: Any, *known: set[Any]) -> bool:
-        if isinstance(operand, Buffer) and (operand.is_input or operand in self.varying):
-            return not operand.writable
-        if isinstance(operand, Buffer) or (isinstance(operand, Scalar) and not operand.invariant):
-            return any(operand in values for values in known)
-        return True
+    def _is_steady(self, value: Scalar | Buffer, known: set[Any], own: set[Any]) -> bool:
+        if isinstance(value, Buffer) and (value.is_input or value in self.varying):
+            return not value.writable
+        return value in known or value in own or (isinstance(value, Scalar) and value.invariant)

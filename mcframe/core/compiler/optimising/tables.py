@@ -11,8 +11,8 @@ from typing import Any
 from mcframe.core.compiler import ir, scalars
 from mcframe.core.compiler.ir import EFFECTS, Buffer, Loop, Op, Statement
 from mcframe.core.compiler.optimising.once import behind_flag
-from mcframe.core.compiler.optimising.statements import CHEAP, is_straight, renamed, sources_in
 from mcframe.core.compiler.scalars import Scalar, is_invariant
+from mcframe.core.compiler.statements import CHEAP, is_straight, renamed, sources_in
 
 WORTH_A_TABLE = 6  # cheap operations; any other is worth one by itself
 
@@ -54,8 +54,9 @@ def _split(loop: Loop, steady: set[Any]) -> list[Statement]:
     early: list[Op] = []
     late: list[Op] = []
     for op in _in_parts(loop.body, known):
-        is_check = op.name == "guard" and op.args[0] in costs
-        if is_check or _is_pure_and_steady(op, known):
+        if op.name == "guard" and _is_steady(op.args[0], known):  # the loads may rely on it
+            early.append(op)
+        elif _is_pure_and_steady(op, known):
             early.append(op)
             known.add(op.result)
             cost = sum(costs.get(arg, 0) for arg in op.args if isinstance(arg, Scalar))
@@ -65,7 +66,7 @@ def _split(loop: Loop, steady: set[Any]) -> list[Statement]:
         else:
             late.append(op)
     kept = _worth_keeping(early, late, costs, loop.index)
-    if not kept and not any(op.name == "guard" for op in early):
+    if not kept and not any(op.name == "guard" and op.args[0] in costs for op in early):
         return []
     tables = {value: Buffer(value.dtype) for value in kept}
     filling: list[Statement] = [
