@@ -234,11 +234,11 @@ def test_a_wrong_sign_in_a_gradient_names_the_component(dim, wrong, init):
         mc.Sampler(target).run(init=None if init is None else np.zeros(dim), seed=1)
 
 
-def test_scipy_stats_samples_through_the_interpreter():
+def test_a_rare_law_of_scipy_samples_through_the_interpreter():
     def log_density(self, x):
-        return scipy.stats.norm.logpdf(x[0], 2)
+        return scipy.stats.gennorm.logpdf(x[0], 2, loc=2, scale=2**0.5)
 
-    with pytest.warns(mc.InterpreterWarning, match="scipy.stats.norm.logpdf") as caught:
+    with pytest.warns(mc.InterpreterWarning, match="scipy.stats.gennorm.logpdf") as caught:
         trace = sample(target_of(log_density), 2000, warmup=100)
     assert len(caught) == 1
     assert_near(trace.estimate(), 2, stderr_below=0.04)
@@ -249,7 +249,7 @@ def test_an_interpreted_method_raises_its_own_exceptions():
     def log_density(self, x):
         if x[0] > 4:
             raise KeyError("off the map")
-        return scipy.stats.norm.logpdf(x[0])
+        return scipy.stats.gennorm.logpdf(x[0], 2, scale=2**0.5)
 
     with pytest.raises(KeyError, match="off the map"):
         sample(target_of(log_density), init=0, threads=2)

@@ -25,6 +25,12 @@ def log_beta(a: Any, b: Any) -> Any:
     return betaln(a, b)
 
 
+def log_normal_cdf(x: Any) -> Any:
+    from scipy.special import log_ndtr
+
+    return log_ndtr(x)
+
+
 def cholesky(matrix: np.ndarray) -> np.ndarray:
     """The lower factor, or NaN if there is none."""
     try:
@@ -37,6 +43,7 @@ def cholesky(matrix: np.ndarray) -> np.ndarray:
 
 implements(log_gamma)(SCIPY_SPECIAL["gammaln"])
 implements(log_beta)(SCIPY_SPECIAL["betaln"])
+implements(log_normal_cdf)(SCIPY_SPECIAL["log_ndtr"])
 implements(cholesky)(implementation_of(np.linalg.cholesky))
 
 

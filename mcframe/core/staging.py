@@ -9,6 +9,8 @@ from typing import Any
 
 from mcframe.core.compiler import boundary, calls, implements, scalars
 from mcframe.core.compiler.ir import Unsupported
+from mcframe.core.compiler.library import objects
+from mcframe.core.compiler.table import F
 from mcframe.core.errors import CompileError
 
 
@@ -50,6 +52,12 @@ def compiles_as(public: Callable[..., Any]) -> Callable[[Any], Any]:
         return function
 
     return register
+
+
+def stands_for_scipys(law: F) -> F:
+    """Declare that compiled code calls this to freeze the `scipy.stats` family of its name."""
+    objects.LAWS[law.__name__] = law
+    return law
 
 
 def times_written(array: Any) -> int:

@@ -25,7 +25,7 @@ class Constraint(Component):
     def __init__(self, shape: Any = (), *, dims: Any = None) -> None:
         lengths = shape if isinstance(shape, tuple | list) else (shape,)
         what = f"A length in the shape of {type(self).__name__}"
-        self.shape = tuple(arguments.whole_number(what, length) for length in lengths)
+        self.shape = tuple(arguments.whole_number(what, length, 0) for length in lengths)
         self.dims = () if dims is None else (dims,) if isinstance(dims, str) else tuple(dims)
         if self.dims and len(self.dims) != len(self.shape):
             raise ValueError(f"dims must name each axis of the shape {self.shape}, not {dims!r}.")

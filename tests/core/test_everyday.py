@@ -47,7 +47,7 @@ def test_columns_are_data_and_are_never_stale():
 
 def test_a_method_of_a_series_names_the_mend():
     with pytest.raises(CompileError, match=r"use its \.to_numpy\(\)"):
-        compiled(lambda y: (y - 1).std(), pd.Series([1.0, np.nan]))
+        compiled(lambda y, x: (y - 2 * x).std(), pd.Series([1.0, np.nan]), np.ones(2))
 
 
 def test_a_wrong_signature_is_named():

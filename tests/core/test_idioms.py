@@ -92,15 +92,16 @@ def test_arithmetic_on_columns():
     "function",
     [
         lambda a, b: np.sum(a * b),  # pandas matches labels, not places
-        lambda a, b: (2 * b)[0],
+        lambda a, b: (2 * b)[len(b) - 1],
         lambda a, b: (2 * a).std(),
         lambda a, b: np.max(np.log(a)),
         lambda a, b: np.add.reduce(np.log(a)),
     ],
 )
 def test_what_pandas_does_otherwise_is_refused(function):
+    pair = TABLE.y, TABLE.y[::-1]  # with a sum that isn't data, pandas can't do the work
     with pytest.raises(CompileError, match="Series"):
-        compiled(function, TABLE.y, TABLE.y[::-1], like=0.0)
+        compiled(lambda a, b: function(a + np.ones(4), b + np.ones(4)), *pair, like=0.0)
 
 
 def quietly(x):

@@ -237,7 +237,7 @@ def test_a_failed_factorisation_gives_nan(n):
         "np.sum(A, (0, 0))",
         "np.max(x, initial=0)",
         "np.cumsum(x, out=y)",
-        "A.reshape(-1, order='F')",
+        "A.reshape(-1, order='A')",
         "A.reshape(-1, -1)",
         "np.linalg.norm(A, 2)",
         "np.linalg.inv(T)",

@@ -1,4 +1,7 @@
-"""Functions without a staged implementation: compiled by numba, or refused."""
+"""Functions without a staged implementation: compiled by numba, or refused.
+
+On data alone the interpreter would call them ahead of the run, and hence `x + 0`.
+"""
 
 import os
 import random
@@ -22,7 +25,7 @@ DRAW = GENERATOR.standard_normal
 
 
 def test_arrays_and_keywords():
-    assert_same(lambda x: np.isin(x, x[::-2], invert=True), X)
+    assert_same(lambda x: np.isin(x + 0, x[::-2], invert=True), X)
 
 
 def test_booleans():
@@ -30,17 +33,17 @@ def test_booleans():
 
 
 def test_a_result_larger_than_its_arguments():
-    assert_same(lambda n: np.tri(n), 7)
+    assert_same(lambda n: np.tri(int(n)), 7.0)
 
 
 def test_an_exception_is_raised():
     with pytest.raises(ValueError, match="numpy.percentile raised"):
-        compiled(lambda x: np.percentile(x, 101.0), X, like=0.0)
+        compiled(lambda x: np.percentile(x + 0, 101.0), X, like=0.0)
 
 
 def test_a_tuple_of_results_and_a_failed_factorisation():
     def rebuilt(matrix):
-        values, vectors = np.linalg.eigh(matrix)
+        values, vectors = np.linalg.eigh(matrix + 0)
         return (vectors * values) @ vectors.T
 
     matrix = np.outer(X, X) + np.eye(5)
@@ -50,9 +53,13 @@ def test_a_tuple_of_results_and_a_failed_factorisation():
 
 def test_a_failure_gives_nan_beside_a_rank():
     def fitted(matrix):
-        return np.linalg.lstsq(matrix, np.ones(5))[0]
+        return np.linalg.lstsq(matrix + 0, np.ones(5))[0]
 
     assert np.isnan(compiled(fitted, np.full((5, 5), np.nan), like=X)).all()
+
+
+def test_a_failure_gives_a_rank_of_zero():
+    assert compiled(lambda a: np.linalg.matrix_rank(a + 0), np.full((5, 5), np.nan), like=1) == 0
 
 
 def _writes_through_a_view(x):
@@ -64,9 +71,9 @@ def _writes_through_a_view(x):
 @pytest.mark.parametrize(
     ("function", "reason"),
     [
-        (lambda x: stats.norm.logpdf(x[0]), "norm_gen|logpdf"),
-        (lambda x: stats.skew(x), "skew"),
-        (lambda x: np.polyfit(x, x, 1)[0], "numpy.polyfit"),
+        (lambda x: stats.gennorm.logpdf(x[0] + 1, 2), "gennorm_gen"),
+        (lambda x: stats.skew(x + 0), "skew"),
+        (lambda x: np.polyfit(x + 0, x, 1)[0], "numpy.polyfit"),
         (lambda x: np.put(x.copy(), 0, 1.0) or 0.0, "numpy.put"),
         (lambda x: np.spacing(x, x.copy())[0], "out"),
         (_writes_through_a_view, "another name"),
@@ -102,7 +109,7 @@ from mcframe.core.compiler.library import routines
 
 compile_routine = routines._compiled
 routines._compiled = lambda *args: print("compiling") or compile_routine(*args)
-assert_same(lambda n: np.tri(n), 3)
+assert_same(lambda n: np.tri(int(n)), 3.0)
 """
 
 

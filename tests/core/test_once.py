@@ -21,7 +21,7 @@ def inverts(y, a):
 def calls_numba(y, a):
     total = 0.0
     for i in range(20):
-        total += i * np.sort(y)[0]
+        total += i * np.sort(-y)[0]
     return total
 
 

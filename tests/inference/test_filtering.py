@@ -238,7 +238,8 @@ def test_dates_lists_and_pandas_give_the_clean_result():
 
 
 def test_a_density_that_cannot_compile_is_interpreted():
-    method = mc.ParticleFilter(OU, lambda t, x, y: stats.norm.logpdf(y, x, NOISE), dt=0.25)
+    width = NOISE * math.sqrt(2)  # this generalised normal is the normal
+    method = mc.ParticleFilter(OU, lambda t, x, y: stats.gennorm.logpdf(y, 2, x, width), dt=0.25)
     with pytest.warns(mc.InterpreterWarning):
         slow = method.log_likelihoods(T, Y, SPREAD, particles=20, repeats=1, seed=1)
     fast = FILTER.log_likelihoods(T, Y, SPREAD, particles=20, repeats=1, seed=1)

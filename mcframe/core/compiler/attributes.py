@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from mcframe.core.compiler import calls, complexes, ir, records, scalars, series
+from mcframe.core.compiler import ahead, calls, complexes, ir, records, scalars, series
 from mcframe.core.compiler.arrays import Array
 from mcframe.core.compiler.inputs import LIBRARIES, package_of
 from mcframe.core.compiler.ir import Unsupported, builder
-from mcframe.core.compiler.table import ARRAY_METHODS
+from mcframe.core.compiler.table import ARRAY_METHODS, implementation_of
 from mcframe.core.compiler.values import (
     Closure,
     Dict,
@@ -25,7 +25,6 @@ from mcframe.core.compiler.values import (
     List,
     Partial,
     constant_key,
-    is_pandas,
 )
 from mcframe.core.state import State
 
@@ -92,12 +91,8 @@ def _held_attribute(owner: Held, name: str) -> Any:
     calls.refuse_generator(owner)
     if name in owner.changes:
         return owner.changes[name]
-    if is_pandas(owner) and name in ("values", "shape", "size"):
-        return builder().inputs.attribute(owner.slot, name)
-    if is_pandas(owner) and name == "to_numpy":
-        return functools.partial(_to_numpy, owner)
-    if is_pandas(owner) and name in ("sum", "mean"):
-        return series.attribute(owner, name)
+    if ahead.is_foreign(owner):
+        return implementation_of(attribute)(owner, name)
     member = inspect.getattr_static(cls, name, None)
     if type(member) is property:
         return class_member(owner, name)
@@ -106,11 +101,6 @@ def _held_attribute(owner: Held, name: str) -> Any:
     # A class's own integer, such as `dim = 2`, is code; an instance's is data.
     fixed = type(member) is int and name not in getattr(owner.value, "__dict__", ())
     return builder().inputs.attribute(owner.slot, name, fixed)
-
-
-def _to_numpy(table: Held, dtype: Any = None) -> Any:
-    key = "to_numpy", constant_key(dtype)
-    return builder().inputs.read(table.slot, key, lambda value: value.to_numpy(dtype))
 
 
 def _is_computed(value: Any, name: str, member: Any) -> bool:

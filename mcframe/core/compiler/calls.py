@@ -12,7 +12,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from mcframe.core.compiler import attributes, complexes, frame, ir, records, series
+from mcframe.core.compiler import ahead, attributes, complexes, frame, ir, records, series
 from mcframe.core.compiler.inputs import package_of
 from mcframe.core.compiler.ir import Unsupported, builder
 from mcframe.core.compiler.table import implementation_of
@@ -44,9 +44,9 @@ def constant(value: Any) -> Any:
     """A library's global, which never changes, as a staged value."""
     if isinstance(value, np.generic):
         return value.item()
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray) or package_of(type(value)) == "scipy":
         inputs = builder().inputs
-        return inputs.read(inputs.slot_of(value), "itself", lambda array: array)
+        return inputs.read(inputs.slot_of(value), "itself", lambda found: found)
     return value
 
 
@@ -88,6 +88,8 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         variables = _bound(code, args, kwargs, function.defaults, function.keyword_defaults)
         return frame.Frame(code, variables, parent.global_named, parent.named).result()
     if isinstance(function, Held):
+        if ahead.is_foreign(function) or package_of(function.value) in ("scipy", "pandas"):
+            return implementation_of(call)(function, *args, **kwargs)
         if isinstance(function.value, FunctionType):
             return _call_held(function, args, kwargs)
         if type(function.value).__name__ == "cython_function_or_method":

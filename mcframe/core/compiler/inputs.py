@@ -29,6 +29,7 @@ Getter = Callable[[list[Any]], Any]
 LONGEST_UNPACKED = 16  # a longer list or tuple of numbers is passed as an array
 LIBRARIES = {"builtins", "math", "cmath", "operator", "_operator", "numpy", "scipy", "mcframe"}
 _DTYPES = {"f": float, "i": int, "u": int, "b": bool}
+_ALL: Any = slice(None)  # as a parent, all that has been read so far
 _HEAP_TYPE = 1 << 9  # the flag of a class that Python code made
 
 
@@ -165,6 +166,12 @@ class Inputs:
 
     def attribute(self, parent: int, name: str, fixed: bool = False) -> Any:
         return self.read(parent, name, operator.attrgetter(name), fixed)
+
+    def computed(self, getter: Getter) -> Any:
+        """`getter(values)` as a staged value."""
+        if (None, getter) not in self._lifted:
+            self._lifted[None, getter] = self._lift(self.record(_ALL, getter))
+        return self._lifted[None, getter]
 
     def slot_of(self, value: Any) -> int:
         """A slot for an object that is itself part of the code, such as a class or a module."""

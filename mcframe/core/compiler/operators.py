@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import functools
+import operator
 from typing import Any
 
 import numpy as np
 
-from mcframe.core.compiler import arrays, complexes, indexing, ir, merge, scalars, series
+from mcframe.core.compiler import ahead, arrays, complexes, indexing, ir, merge, scalars, series
 from mcframe.core.compiler.arrays import Array, elementwise
 from mcframe.core.compiler.complexes import Complex, is_complex
 from mcframe.core.compiler.ir import Unsupported, kind_name
@@ -35,11 +36,12 @@ _NAMES = {
 _ON_NUMBERS = {symbol: scalars.BINARY[name] for symbol, name in _NAMES.items()}
 _ON_NUMBERS |= {"==": scalars.equal, "!=": scalars.not_equal}
 _UNARY = {"-": scalars.negative, "+": lambda a: a * 1, "~": scalars.invert}
+_PYTHONS_UNARY: dict[str, Any] = {"-": operator.neg, "+": operator.pos, "~": operator.invert}
 
 
 def unary(symbol: str, a: Any) -> Any:
     if series.is_labelled(a):
-        return series.mapped(functools.partial(unary, symbol), a)
+        return series.mapped(_PYTHONS_UNARY[symbol], functools.partial(unary, symbol), a)
     if is_complex(a) and symbol != "~":
         return complexes.implementation_for(np.negative if symbol == "-" else np.positive, a)(a)
     if not _is_numeric(a):
@@ -49,7 +51,10 @@ def unary(symbol: str, a: Any) -> Any:
 
 def binary(symbol: str, a: Any, b: Any) -> Any:
     if symbol != "@" and (series.is_labelled(a) or series.is_labelled(b)):
-        return series.mapped(functools.partial(binary, symbol), a, b)
+        in_python = getattr(operator, f"__{(_NAMES | {'==': 'eq', '!=': 'ne'})[symbol]}__")
+        return series.mapped(in_python, functools.partial(binary, symbol), a, b)
+    if symbol == "@" and (ahead.is_foreign(a) or ahead.is_foreign(b)):
+        return implementation_of(operator.matmul)(a, b)
     if any(_has_own_operators(value) for value in (a, b)):
         raise _not_compiled(symbol, a, b)
     if is_complex(a) or is_complex(b):
@@ -205,8 +210,8 @@ def get_item(container: Any, key: Any) -> Any:
             return merge.chosen(indexing.checked_index(key, len(container)), container)
     if isinstance(container, dict):
         return container[constant_key(key)]
-    if is_pandas(container):
-        return _labelled(container, key)
+    if series.is_labelled(container) or ahead.is_foreign(container):
+        return series.item(container, key)
     if container is np.c_ and isinstance(key, tuple):
         return implementation_of(np.column_stack)(key)
     if container is np.r_:
@@ -215,16 +220,6 @@ def get_item(container: Any, key: Any) -> Any:
     if not isinstance(container, Array | Complex | State | tuple | str):
         raise Unsupported(f"indexing {kind_name(container)} is not compiled")
     return container[key]
-
-
-def _labelled(table: Held, key: Any) -> Any:
-    """What a name, or a list of names, picks from a Series or a DataFrame."""
-    names = tuple(items_of(key)) if isinstance(key, List) else (key,)
-    if not all(isinstance(name, str) for name in names):
-        raise Unsupported(f"indexing {kind_name(table)} compiles with names; use its .to_numpy()")
-    if isinstance(key, str):
-        return ir.builder().inputs.item(table.slot, key)
-    return ir.builder().inputs.read(table.slot, ("items", names), lambda value: value[list(names)])
 
 
 def set_item(container: Any, key: Any, value: Any) -> None:

@@ -1,31 +1,47 @@
-"""Arithmetic on pandas Series, for as long as pandas would have no labels to align."""
+"""Arithmetic on pandas Series, for as long as pandas would have no labels to align.
+
+Whatever else is done to data alone is left to pandas itself, ahead of the run.
+"""
 
 from __future__ import annotations
 
 import functools
+import inspect
+import operator
 from collections.abc import Callable
 from typing import Any
 
 import attrs
 import numpy as np
 
-from mcframe.core.compiler import arrays
+from mcframe.core.compiler import ahead, arrays
 from mcframe.core.compiler.arrays import Array
 from mcframe.core.compiler.inputs import package_of
-from mcframe.core.compiler.ir import Unsupported, builder, kind_name
+from mcframe.core.compiler.ir import Unsupported, builder, guard, kind_name
+from mcframe.core.compiler.scalars import Scalar, greater_equal
 from mcframe.core.compiler.table import implementation_of
-from mcframe.core.compiler.values import is_pandas
+from mcframe.core.compiler.values import Held, is_pandas
 
 _MEND = "; use its .to_numpy()"
 _SKIPPING_NAN = {"sum": np.nansum, "mean": np.nanmean}
 _DISPATCHING = ("numpy", "scipy")
-_CONVERTING = (np.asarray, np.array, np.dot, np.where, np.interp, np.shape)  # which drop the labels
+_CONVERTING = (  # these drop the labels
+    *(np.asarray, np.array, np.dot, np.where, np.interp, np.shape, np.outer),
+    *(np.zeros_like, np.ones_like, np.full_like, np.empty_like),
+)
 
 
 @attrs.frozen(eq=False)
 class Series:
     values: Array
-    labels: int | None  # the slot of the object that has the same index; None for 0, 1, 2...
+    labels: Held  # an object that has the same index
+    call: ahead.Call | None = None  # by which pandas would make it from data alone
+    region: object = attrs.Factory(lambda: builder().region)
+
+    @property
+    def getter(self) -> ahead.Call | None:
+        is_as_made = self.region is builder().region and not self.values.buffer.writes
+        return self.call if is_as_made else None
 
     def as_array(self) -> Array:
         return self.values
@@ -41,33 +57,64 @@ def is_labelled(value: Any) -> bool:
 def _as_series(value: Any) -> Series:
     if isinstance(value, Series):
         return value
-    inputs, values = builder().inputs, value.as_array()
-    if values.ndim != 1:
+    if (values := value.as_array()).ndim != 1:
         raise Unsupported(f"arithmetic on {kind_name(value)} is not compiled{_MEND}")
-    if inputs.read(value.slot, "is numbered", _is_numbered):
-        return Series(values, None)
-    parent = inputs.recipe.reads[value.slot - 1][0]
-    is_column = hasattr(type(inputs.values[parent]), "iloc") and inputs.values[parent].ndim == 2
-    return Series(values, parent if is_column else value.slot)
+    return Series(values, value)
 
 
-def _is_numbered(series: Any) -> bool:
-    index = series.index
-    return type(index).__name__ == "RangeIndex" and (index.start, index.step) == (0, 1)
+def _are_aligned(first: Any, second: Any) -> bool:
+    return first.index.equals(second.index)
 
 
-def mapped(function: Callable[..., Any], *args: Any) -> Series:
+def _is_numbered(labels: Any) -> bool:
+    return np.array_equal(labels.index, np.arange(len(labels)))
+
+
+def mapped(function: Callable[..., Any], staged: Callable[..., Any], *args: Any) -> Any:
     """A function that works entry by entry, some of whose arguments are Series."""
+    call = ahead.planned(function, *args)
+    try:
+        return Series(*_mapped(staged, args), call)
+    except Unsupported:
+        if (result := ahead.result_of(call)) is None:
+            raise
+        return result
+
+
+def _mapped(staged: Callable[..., Any], args: tuple[Any, ...]) -> tuple[Array, Held]:
     args = tuple(_as_series(arg) if is_labelled(arg) else arg for arg in args)
-    indices = {(arg.labels, arg.values.shape) for arg in args if isinstance(arg, Series)}
-    if len(indices) > 1:
-        raise Unsupported(f"a Series may need aligning with another{_MEND}")
-    ((labels, shape),) = indices
-    result = function(*(arg.values if isinstance(arg, Series) else arg for arg in args))
+    first, *others = (arg for arg in args if isinstance(arg, Series))
+    for other in others:
+        if not ahead.result_of(ahead.planned(_are_aligned, first.labels, other.labels)):
+            raise Unsupported(f"a Series needs aligning with another{_MEND}")
+    result = staged(*(arg.values if isinstance(arg, Series) else arg for arg in args))
     if not isinstance(result, Array) or result.ndim != 1:
         raise Unsupported(f"this use of a Series is not compiled{_MEND}")
-    arrays.same_length(*shape, result.size)
-    return Series(result, labels)
+    arrays.same_length(first.values.size, result.size)
+    return result, first.labels
+
+
+def product(table: Any, vector: Any) -> Any:
+    """A DataFrame or a Series times a plain vector."""
+    if not (isinstance(vector, Array) and vector.ndim == 1):
+        raise Unsupported(f"this product with {kind_name(table)} is not compiled{_MEND}")
+    is_staged = isinstance(table, Series)
+    matrix = table.values if is_staged else ahead.of_method(table, "to_numpy", float)
+    result = implementation_of(np.matmul)(matrix, vector)
+    return Series(result, table) if isinstance(result, Array) else result
+
+
+def item(owner: Any, key: Any) -> Any:
+    if (result := ahead.result_of(ahead.planned(operator.getitem, owner, key))) is not None:
+        return result
+    if isinstance(key, Scalar) and key.dtype is int:
+        if isinstance(owner, Held) and type(owner.value).__name__ == "_iLocIndexer":
+            return _as_series(builder().inputs.attribute(owner.slot, "obj")).values[key]
+        column = _as_series(owner)
+        if ahead.result_of(ahead.planned(_is_numbered, column.labels)):
+            guard(greater_equal(key, 0), KeyError, "a Series has no such label")
+            return column.values[key]
+    raise Unsupported(f"this index of {kind_name(owner)} is not compiled{_MEND}")
 
 
 def is_dispatched(function: Any, *args: Any) -> bool:
@@ -83,22 +130,33 @@ def dispatched(call: Callable[..., Any], function: Any, /, *args: Any, **kwargs:
     if not kwargs:
         is_ufunc = isinstance(function, np.ufunc) and not function.signature
         if (is_ufunc and len(args) == function.nin) or function is abs:
-            return mapped(functools.partial(call, function), *args)
+            return mapped(function, functools.partial(call, function), *args)
         if function in (np.sum, np.mean) and len(args) == 1:
-            return attribute(args[0], name)()
-    raise Unsupported(f"{name} of a Series is not compiled{_MEND}")
+            return method(args[0], name)
+    if (result := ahead.of_function(function, *args, **kwargs)) is None:
+        raise Unsupported(f"{name} of a Series is not compiled{_MEND}")
+    return result
 
 
-def attribute(owner: Any, name: str) -> Any:
-    values = _as_series(owner).values
-    if name in _SKIPPING_NAN:
-        return functools.partial(_reduced, _SKIPPING_NAN[name], values)
+def attribute(owner: Series, name: str) -> Any:
+    if name == "values":
+        return owner.values
     if name == "to_numpy":
-        return functools.partial(implementation_of(np.asarray), values)
-    if name != "values":
+        return functools.partial(implementation_of(np.asarray), owner.values)
+    if name in ("shape", "size"):
+        return getattr(owner.values, name)
+    if inspect.isfunction(getattr(type(owner.labels.value), name, None)):
+        return functools.partial(method, owner, name)
+    if (result := ahead.result_of(ahead.planned(getattr, owner, name))) is None:
         raise Unsupported(f".{name} of a Series is not compiled{_MEND}")
-    return values
+    return result
 
 
-def _reduced(function: Any, values: Array) -> Any:
-    return implementation_of(function)(values)
+def method(owner: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
+    if (result := ahead.of_method(owner, name, *args, **kwargs)) is not None:
+        return result
+    if name in _SKIPPING_NAN and not (args or kwargs):
+        return implementation_of(_SKIPPING_NAN[name])(_as_series(owner).values)
+    if name == "dot":
+        return product(owner, *args, **kwargs)
+    raise Unsupported(f".{name} of {kind_name(owner)} is not compiled{_MEND}")

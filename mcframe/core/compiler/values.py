@@ -131,6 +131,8 @@ def items_of(value: Any) -> Items:
         return value.iterated()
     if isinstance(value, Items):
         return value.use() if isinstance(value, OneShot) else value
+    if is_pandas(value) and value.value.ndim == 1:
+        return items_of(value.as_array())
     if isinstance(value, Array | Complex) and value.shape:
         return Items(value.shape[0], value.row)
     if isinstance(value, tuple | list | dict | str | frozenset):

@@ -21,6 +21,8 @@ _DTYPES = {np.dtype(dtype): dtype for dtype in (float, int, bool)}
 
 
 def dtype_from(dtype: Any, default: type = float) -> type:
+    if dtype is not None and np.dtype(dtype) == np.int32:  # as index arrays often are
+        return int
     if dtype is not None and np.dtype(dtype) not in _DTYPES:
         raise Unsupported(f"arrays of {np.dtype(dtype)} are not compiled")
     return default if dtype is None else _DTYPES[np.dtype(dtype)]

@@ -10,31 +10,44 @@ from typing import Any
 
 import numpy as np
 
-from mcframe.core.compiler import arrays, calls, ir, scalars
+from mcframe.core.compiler import ahead, arrays, calls, ir, scalars
 from mcframe.core.compiler.arrays import Array
 from mcframe.core.compiler.ir import Buffer, Unsupported, builder
-from mcframe.core.compiler.library import routines
+from mcframe.core.compiler.library import objects, routines
 from mcframe.core.compiler.library.accumulating import UFUNC_METHODS
 from mcframe.core.compiler.library.by_name import named_implementation
 from mcframe.core.compiler.library.creation import eye
 from mcframe.core.compiler.library.routines import Kind, Routine
 from mcframe.core.compiler.scalars import Scalar, Variable
 from mcframe.core.compiler.table import implements
+from mcframe.core.compiler.values import Held
 
 _LEFT_TO_NUMBA = ("numpy", "numpy.linalg", "math")
 
 
 @implements(calls.call)
 def _foreign_call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if ahead.is_foreign(function):
+        return objects.called(function, *args, **kwargs)
+    function = function.value if isinstance(function, Held) else function
     owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "")
     if isinstance(owner, np.ufunc) and name in UFUNC_METHODS:
         return UFUNC_METHODS[name](owner, *args, **kwargs)
     if implementation := named_implementation(function):
         return implementation(*args, **kwargs)
+    if (result := ahead.of_function(function, *args, **kwargs)) is not None:
+        return _writable(result)
     for module in _LEFT_TO_NUMBA:
         if vars(sys.modules[module]).get(name) is function and not isinstance(function, type):
             return _numba_call(module, name, args, kwargs)
     raise Unsupported(f"{getattr(function, '__qualname__', name or function)} is not compiled")
+
+
+def _writable(result: Any) -> Any:
+    """Inputs are read-only, but a function's result is the caller's own."""
+    if isinstance(result, tuple):
+        return tuple.__new__(type(result), map(_writable, result))
+    return result.copy() if isinstance(result, Array) else result
 
 
 def _numba_call(module: str, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -56,8 +69,6 @@ def _numba_call(module: str, name: str, args: tuple[Any, ...], kwargs: dict[str,
     ir.guard(~call.failed.value, ValueError, f"{module}.{name} raised an exception")
     results = call.results()
     if module == "numpy.linalg":
-        if all(kind.dtype != "float" for kind in routine.results):  # no NaN can tell of it
-            ir.guard(~failed, np.linalg.LinAlgError, "a factorisation failed")
         results = [_spoiled(result, failed) for result in results]
     for result, kind in zip(results, routine.results, strict=True):
         for operand in operands if kind.is_view else ():
@@ -77,9 +88,9 @@ def _may_write(function: Any, count: int, kwargs: dict[str, Any]) -> bool:
 
 
 def _spoiled(result: Any, failed: Any) -> Any:
-    if arrays.common_dtype(result) is float:
-        return arrays.elementwise(scalars.select, failed, math.nan, result)
-    return result
+    """NaN where a factorisation has failed; or 0, for a rank."""
+    sign = math.nan if arrays.common_dtype(result) is float else 0
+    return arrays.elementwise(scalars.select, failed, sign, result)
 
 
 def _spelled(value: Any, operands: list[Any], literal: bool = False) -> str:

@@ -112,7 +112,6 @@ def _exchange(table: Array, i: Any, k: Any) -> None:
 
 
 @implements(np.linalg.solve)
-@implements_named("scipy.linalg.solve")
 def _solve(a: Any, b: Any) -> Array:
     matrix, given = _square(a), as_array(b)
     same_length(matrix.shape[0], given.shape[0])
@@ -172,6 +171,17 @@ def _cho_solve(c_and_lower: Any, b: Any, *, check_finite: Any = True) -> Array:
     factor, lower = c_and_lower
     root = _square(factor) if lower else _square(factor).T
     return _substituted(root.T, _substituted(root, b, lower=True), lower=False)
+
+
+@implements_named("scipy.linalg.solve")
+def _scipy_solve(
+    a: Any, b: Any, lower: Any = False, *, check_finite: Any = True, assume_a: Any = None
+) -> Array:
+    if assume_a in ("pos", "positive definite"):
+        return _cho_solve(_cho_factor(a, lower), b)
+    if assume_a not in (None, "gen", "general"):
+        raise ir.Unsupported(f"solve with assume_a={assume_a!r} is not compiled")
+    return _solve(a, b)
 
 
 @implements_named("scipy.linalg.solve_triangular")

@@ -14,10 +14,10 @@ from mcframe.core.compiler import arrays, scalars
 from mcframe.core.compiler.arrays import Array, as_array, same_length
 from mcframe.core.compiler.ir import Unsupported, builder
 from mcframe.core.compiler.library import views
-from mcframe.core.compiler.library.reductions import folded, is_short
+from mcframe.core.compiler.library.reductions import folded, is_short, total
 from mcframe.core.compiler.origins import origin_of
 from mcframe.core.compiler.scalars import Scalar, Variable, cast, loop, proved
-from mcframe.core.compiler.table import implements
+from mcframe.core.compiler.table import direct, implements
 from mcframe.core.compiler.values import Items
 
 BLOCK = 4  # rows or columns that one pass works on, to save loads and stores
@@ -26,6 +26,7 @@ LONG_ROW = 128  # entries that make up for the cost of starting a vectorised loo
 LARGEST_TRANSPOSED = 2**22  # entries; beyond the caches, a second copy gains nothing
 
 
+@direct
 def rolled(count: Any) -> Any:
     """A count for which `loop` stages a loop, however short."""
     return count if isinstance(count, Scalar) else scalars.operation("copy", int, count)
@@ -131,11 +132,21 @@ def _by_factors(a: Array, b: Array) -> Array | None:
     return None
 
 
+def _stacked(a: Any, b: Any) -> Array:
+    """`a @ b`, where the leading axes run over matrices."""
+    if arrays.common_dtype(a, b) is bool:
+        raise Unsupported("@ doesn't compile for stacks of booleans")
+    same_length(a.shape[-1], b.shape[-min(b.ndim, 2)])
+    if a.ndim == 1 or b.ndim == 1:
+        return total(a[:, None] * b, -2) if a.ndim == 1 else total(a * b, -1)
+    return total(a[..., None] * b[..., None, :, :], -2)
+
+
 @implements(np.matmul)
 def matmul(left: Any, right: Any, /) -> Any:
     a, b = as_array(left), as_array(right)
-    if not (1 <= a.ndim <= 2 and 1 <= b.ndim <= 2):
-        raise Unsupported("@ compiles for vectors and matrices")
+    if max(a.ndim, b.ndim) > 2:
+        return _stacked(a, b)
     inner, dtype = same_length(a.shape[-1], b.shape[0]), arrays.common_dtype(a, b)
     if a.ndim == 2 and a.dtype is b.dtype is float and (found := _by_factors(a, b)) is not None:
         return found
@@ -159,6 +170,8 @@ def matmul(left: Any, right: Any, /) -> Any:
 @implements(np.dot)
 def _dot(a: Any, b: Any) -> Any:
     a, b = arrays.as_operand(a), arrays.as_operand(b)
+    if len(arrays.shape_of(b)) > 2 and not scalars.is_number(a):  # it differs from @ there
+        raise Unsupported("dot doesn't compile for a stack of matrices on the right")
     return a * b if scalars.is_number(a) or scalars.is_number(b) else matmul(a, b)
 
 
@@ -189,7 +202,7 @@ def _kron(a: Any, b: Any) -> Array:
 
 
 @implements(np.einsum)
-def _einsum(subscripts: str, *operands: Any) -> Any:
+def _einsum(subscripts: str, *operands: Any, optimize: Any = False) -> Any:
     if not isinstance(subscripts, str) or "." in subscripts:
         raise Unsupported("einsum compiles with a letter for every axis")
     given, arrow, kept = subscripts.replace(" ", "").partition("->")

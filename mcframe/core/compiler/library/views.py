@@ -182,9 +182,15 @@ def _completed(shape: Any, size: Any) -> Shape:
     return tuple(given)
 
 
+def _is_by_columns(order: str) -> bool:
+    return {"C": False, "F": True}[order]
+
+
 @implements(np.reshape)
-def reshape(a: Any, shape: Any) -> Any:
+def reshape(a: Any, shape: Any, order: str = "C") -> Any:
     array = as_array(a)
+    if _is_by_columns(order):
+        return arrays.as_operand(as_array(reshape(array.T, one_or_more(shape)[::-1])).T)
     shape, step = _completed(shape, array.size), _step_of(array)
     if step is None:
         # NumPy may or may not copy here, so a write to either array makes the other unreadable.
@@ -195,7 +201,9 @@ def reshape(a: Any, shape: Any) -> Any:
     return arrays.as_operand(Array(array.buffer, shape, strides, array.offset))
 
 
-implements(method="reshape")(lambda a, *shape: reshape(a, *([shape] if shape[1:] else shape)))
+@implements(method="reshape")
+def _reshape_method(a: Any, *shape: Any, order: str = "C") -> Any:
+    return reshape(a, shape if shape[1:] else shape[0], order)
 
 
 @implements(np.ascontiguousarray)
@@ -208,11 +216,11 @@ implements(np.asfortranarray)(lambda a: _ascontiguousarray(as_array(a).T).T)
 
 
 @implements(np.ravel)
-def ravel(a: Any) -> Array:
-    array = as_array(a)
+def ravel(a: Any, order: str = "C") -> Array:
+    array = as_array(a).T if _is_by_columns(order) else as_array(a)
     return reshape(array, -1) if _step_of(array) in (1, None) else _flatten(array)
 
 
 @implements(method="flatten")
-def _flatten(a: Any) -> Array:
-    return reshape(as_array(a).copy(), -1)
+def _flatten(a: Any, order: str = "C") -> Array:
+    return reshape((as_array(a).T if _is_by_columns(order) else as_array(a)).copy(), -1)
