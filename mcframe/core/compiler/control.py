@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import operator
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
 
@@ -189,23 +191,19 @@ class Control(ABC):
 
     def _keeps_rest(self, header: int, items: Items) -> bool:
         """Stage all turns but the first as a loop, unless they need their index as a constant."""
-        before = self.variables, self.stack, self.share, self.region, self.waiting
         try:
             return self._stage_loop(header, _rest(items)) is None
         except Unsupported:
-            self.variables, self.stack, self.share, self.region, self.waiting = before
             return False
 
     def _keep_loop(self, header: int, items: Items | None) -> bool:
         """Stage a loop as a loop. Returns whether it can run out."""
-        before = self.variables, self.stack, self.share, self.region, self.waiting
         try:
             problem = self._stage_loop(header, items)
         except Unsupported:
             if not (items and _may_be_written_out(items.length)):
                 raise
             # Its turns may compile one by one, as where each adds an array to a list.
-            self.variables, self.stack, self.share, self.region, self.waiting = before
             return self._write_out(header, items)
         if problem and items and scalars.proved(operator.le, items.length, 0):
             return True
@@ -221,15 +219,31 @@ class Control(ABC):
         return bool(items)
 
     def _stage_loop(self, header: int, items: Items | None) -> Unsupported | None:
-        """Stage the body until the slot of the variables that it carries fits what comes round.
+        """Stage a loop, with a slot for the variables that it carries.
 
-        If there is no such slot, nothing is emitted and the reason is returned.
+        If there is no such slot, nothing is emitted and the reason is returned. An array that the
+        loop seems to replace gets room in the slot from the start, which saves staging it twice.
         """
         program, names = builder(), sorted(self.flow.assigned_in(header) & self.flow.live[header])
-        before = self.variables, self.stack, self.share, self.region, self.waiting
-        entry, stack, share = before[:3]
+        replaced, values = self.flow.replaced_in(header), self._values(names)
+        guess = tuple(
+            merge.with_other_arrays(value) if name in replaced else value
+            for name, value in zip(names, values, strict=True)
+        )
+        if any(map(operator.is_not, guess, values)):
+            notes = dict(program.interpreted), dict(program.shortfalls)
+            with contextlib.suppress(Unsupported):
+                if self._fit_loop(header, items, names, guess) is None:
+                    return None
+            program.interpreted, program.shortfalls = notes
+        return self._fit_loop(header, items, names)
+
+    def _fit_loop(
+        self, header: int, items: Items | None, names: list[str], *guesses: tuple[Any, ...]
+    ) -> Unsupported | None:
+        """Stage the body until the slot fits what comes round."""
+        program, rows = builder(), [self._values(names), *guesses]
         count = items.length if items else ir.FOREVER
-        rows = [tuple(entry.get(name, UNBOUND) for name in names)]
         start, stale = ir.next_serial(), program.stale
         for _ in range(MOST_ATTEMPTS):
             try:
@@ -237,32 +251,48 @@ class Control(ABC):
             except Unsupported as problem:
                 return problem
             loop = ir.Loop(scalars.loop_index(count), count, [])
-            self.stack, self.share, self.region = list(stack), Fraction(1), object()
-            self.waiting = []
-            with ir.setting(body=loop.body, region=self.region, stale=stale):
-                self.variables = entry | dict(zip(names, slot.read(), strict=True))
-                settled = True
-                if self._run_turn(header, items, loop.index):
-                    rows.append(tuple(self.variables.get(name, UNBOUND) for name in names))
-                    spoilt = {buffer for buffer in program.stale if buffer.serial < start}
-                    settled = spoilt <= stale and merge.serves(slot, rows[-1], start)
-                    stale |= spoilt
-                    if settled:
-                        merge.reassign(slot, rows[-1])
-            exits = self.waiting
-            self.variables, self.stack, self.share, self.region, self.waiting = before
-            if settled:
-                break
+            with (
+                self._aside() as exits,
+                ir.setting(body=loop.body, region=self.region, stale=stale),
+            ):
+                self.variables |= zip(names, slot.read(), strict=True)
+                comes_round = self._run_turn(header, items, loop.index)
+                if guesses and (not comes_round or merge.is_kept(slot, self._values(names))):
+                    return Unsupported("an array is not replaced after all")
+                if not comes_round:
+                    break
+                rows.append(self._values(names))
+                spoilt = {buffer for buffer in program.stale if buffer.serial < start}
+                if spoilt <= stale and merge.serves(slot, rows[-1], start):
+                    merge.reassign(slot, rows[-1])
+                    break
+                stale |= spoilt
         else:
             return Unsupported("a variable keeps changing its type in a loop")
         slot.assign(rows[0])
         program.body.append(loop)
         program.stale = stale
-        self.variables = entry | dict(zip(names, slot.read(), strict=True))
-        self.share = share / max(len(exits) + bool(items), 1)
+        self.variables = self.variables | dict(zip(names, slot.read(), strict=True))
+        self.share /= max(len(exits) + bool(items), 1)
         program.region = object() if exits else program.region
         self.waiting += [attrs.evolve(path, share=self.share) for path in exits]
         return None
+
+    def _values(self, names: list[str]) -> tuple[Any, ...]:
+        return tuple(self.variables.get(name, UNBOUND) for name in names)
+
+    @contextlib.contextmanager
+    def _aside(self) -> Iterator[list[Path]]:
+        """Stage a turn as a path of its own. Yields a list for the paths that leave the loop."""
+        before = self.variables, self.stack, self.share, self.region, self.waiting
+        self.variables, self.stack = dict(self.variables), list(self.stack)
+        self.share, self.region, self.waiting = Fraction(1), object(), []
+        exits: list[Path] = []
+        try:
+            yield exits
+        finally:
+            exits += self.waiting
+            self.variables, self.stack, self.share, self.region, self.waiting = before
 
 
 def _rest(items: Items) -> Items:

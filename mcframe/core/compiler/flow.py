@@ -73,6 +73,15 @@ class Flow:
         body = self.instructions[header : self.loops[header] + 1]
         return {step.value for step in body if step.name in _STORES}
 
+    def replaced_in(self, header: int) -> set[str]:
+        """The variables that a loop assigns, other than by an operator that works in place."""
+        pairs = itertools.pairwise(self.instructions[header : self.loops[header] + 1])
+        return {
+            step.value
+            for last, step in pairs
+            if step.name in _STORES and not (last.name == "BINARY_OP" and last.text.endswith("="))
+        }
+
     def _successors(self, i: int) -> set[int]:
         step = self.instructions[i]
         return ({i + 1} if step.name not in _ENDS else set()) | ({step.target} - {None})

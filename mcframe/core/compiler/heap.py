@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir as llvm
-from numba.core import cgutils
 
 from mcframe.core.compiler import primitives
 from mcframe.core.compiler.ir import Buffer, Op, Statement
@@ -34,7 +33,8 @@ class Heap:
         self.rows = {buffer: row for row, buffer in enumerate(on_heap)}
         self.table = entry.alloca(WORD, 2 * len(on_heap) + 1)
         self.table.type = POINTER
-        cgutils.memset(entry, self.table, WORD(16 * len(on_heap)), 0)
+        zeros = self.table, BYTE(0), WORD(16 * len(on_heap)), BIT(False)
+        primitives.call(entry, "llvm.memset.p0.i64", llvm.VoidType(), *zeros)
         self.tagged = lambda access: tagged(access, self)
 
         # A buffer that is sized once, before any branch, never moves.
@@ -74,9 +74,16 @@ class Heap:
     def release(self, code: llvm.IRBuilder) -> None:
         if not self.rows:
             return
-        with cgutils.for_range(code, WORD(len(self.rows))) as loop:
-            pointer = code.load(self._cell(code, code.mul(loop.index, WORD(2))), typ=POINTER)
-            primitives.call(code, "free", llvm.VoidType(), pointer)
+        before, freeing, after = code.block, code.append_basic_block(), code.append_basic_block()
+        code.branch(freeing)
+        code.position_at_end(freeing)
+        cell = code.phi(WORD)
+        pointer = code.load(self._cell(code, cell), typ=POINTER)
+        primitives.call(code, "free", llvm.VoidType(), pointer)
+        cell.add_incoming(WORD(0), before)
+        cell.add_incoming(following := code.add(cell, WORD(2)), freeing)
+        code.cbranch(code.icmp_signed("<", following, WORD(2 * len(self.rows))), freeing, after)
+        code.position_at_end(after)
 
 
 def _grow(module: llvm.Module) -> llvm.Function:

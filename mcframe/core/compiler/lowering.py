@@ -1,4 +1,4 @@
-"""Writes a staged program in the form that numba's code generator takes."""
+"""Writes a staged program in LLVM's language."""
 
 from __future__ import annotations
 
@@ -11,10 +11,10 @@ from mcframe.core.compiler import ir, outlining, primitives
 from mcframe.core.compiler.elementary import DEFINITIONS
 from mcframe.core.compiler.heap import CACHE_LINE, Heap
 from mcframe.core.compiler.ir import Branch, Buffer, Label, Loop, Op, Statement
-from mcframe.core.compiler.machine import listing
 from mcframe.core.compiler.primitives import BYTE, POINTER, TYPES, WORD
 from mcframe.core.compiler.scalars import Scalar, dtype_of
 from mcframe.core.compiler.statements import (
+    listing,
     running_sum,
     sources_in,
     uses_in,
@@ -177,8 +177,10 @@ class Lowering:
         return buffer.capacity or 1
 
     def address(self, buffer: Buffer, offset: Any) -> Any:
-        indices = [self.value(offset)]
-        return self.code.gep(self.pointer(buffer), indices, True, source_etype=stored_type(buffer))
+        start = self.pointer(buffer)
+        if offset == 0:
+            return start
+        return self.code.gep(start, [self.value(offset)], True, source_etype=stored_type(buffer))
 
     def tagged(self, access: Any, buffer: Any) -> Any:
         """Give each buffer a type of its own, which tells the optimiser that none overlap."""

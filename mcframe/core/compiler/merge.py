@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Iterator, Sequence
 from typing import Any
+
+import attrs
 
 from mcframe.core.compiler import arrays, ir, scalars
 from mcframe.core.compiler.arrays import Array
@@ -175,6 +178,19 @@ def slot_for(values: Sequence[Any], changing: bool = False) -> Slot:
 def serves(slot: Slot, value: Any, older_than: int) -> bool:
     """Whether the value fits, and brings no new aliases among the slot and older buffers."""
     return slot.fits(value) and all(b in a.aliases for a, b in _links(slot, value, older_than))
+
+
+def with_other_arrays(value: Any) -> Any:
+    """A value that a slot can't share with this one, if it is an array or a tuple that has any."""
+    if isinstance(value, tuple):
+        parts = [with_other_arrays(part) for part in value]
+        return value if all(map(operator.is_, parts, value)) else _assembled(value, parts)
+    return attrs.evolve(value) if isinstance(value, Array) else value
+
+
+def is_kept(slot: Slot, value: Any) -> bool:
+    """Whether any array of the slot's is still in its place in the value, or a view of it is."""
+    return slot.fits(value) and any(copy is source for copy, source in slot.copies(value))
 
 
 def _links(slot: Slot, value: Any, older_than: float = math.inf) -> Iterator[Link]:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
+import gc
 import linecache
 import threading
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import attrs
@@ -104,6 +106,19 @@ def quoted(location: Location | None) -> str:
     return f"{where}\n    {text}" if text else where
 
 
+@contextlib.contextmanager
+def _without_collection() -> Iterator[None]:
+    """Compiling makes many objects that stay alive, and the collector would search them in vain."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_without_collection()
 def _planned(
     function: Callable[..., Any], args: tuple[Any, ...], counters: int, hasty: bool
 ) -> Plan:

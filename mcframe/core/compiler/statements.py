@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any
 
-from mcframe.core.compiler.ir import Branch, Buffer, Loop, Op, Statement, operands, walk
+from mcframe.core.compiler.ir import Branch, Buffer, Label, Loop, Op, Statement, operands, walk
 from mcframe.core.compiler.scalars import Scalar
 
 CHEAP = {  # operations that cost less in a fused loop than reading their results back would
@@ -109,3 +109,25 @@ def rebuilt(step: Loop | Branch, operand: Any, body: list[Statement]) -> Stateme
     if isinstance(step, Loop):
         return Loop(step.index, operand, body, step.elementwise)
     return Branch(operand, body, step.runs_once)
+
+
+def listing(body: list[Statement], names: dict[Any, str]) -> str:
+    """The program as text that is the same in every process."""
+
+    def named(value: Any) -> str:
+        if not isinstance(value, (Scalar, Buffer, Label)):
+            return repr(value)
+        if value not in names:
+            traits = [getattr(value, n, "") for n in ("dtype", "capacity", "is_input", "invariant")]
+            names[value] = f"%{len(names)}{type(value).__name__}{traits}"
+        return names[value]
+
+    lines = []
+    for step in body:
+        head = " ".join(map(named, operands(step)))
+        if isinstance(step, Op):
+            lines.append(f"{named(step.result)} = {step.name} {head}")
+        else:
+            index = named(getattr(step, "index", None))
+            lines.append(f"{index} {head} {{\n{listing(step.body, names)}\n}}")
+    return "\n".join(lines)

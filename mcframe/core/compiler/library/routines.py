@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mcframe.core.compiler import machine
+from mcframe.core.compiler import cache, numba_code
 from mcframe.core.compiler.ir import Unsupported
 
 DTYPES = {"float": float, "int": int, "bool": bool}
@@ -50,21 +50,21 @@ def _loaded(module: str, name: str, arguments: str, operands: tuple[Kind, ...]) 
     from numba.core.compiler_lock import global_compiler_lock
     from numba.core.registry import cpu_target
 
-    versions = machine.toolchain(), np.__version__, sys.version, Path(__file__).read_bytes()
+    versions = numba_code.toolchain(), np.__version__, sys.version, Path(__file__).read_bytes()
     key = hashlib.sha256(repr((versions, module, name, arguments, operands)).encode())
-    path = machine.cache_directory() / f"routine_{key.hexdigest()[:32]}"
+    path = cache.cache_directory() / f"routine_{key.hexdigest()[:32]}"
     with global_compiler_lock:
-        if (contents := machine.read_checked(path)) is None:
+        if (contents := cache.read_checked(path)) is None:
             function = getattr(importlib.import_module(module), name)
             facts, library = _compiled(function, arguments, operands)
             if library is None or not library.has_dynamic_globals:  # addresses in this process
-                code = machine.serialised(library) if library else b""
-                machine.write_checked(path, json.dumps(facts).encode() + b"\n" + code)
+                code = numba_code.serialised(library) if library else b""
+                cache.write_checked(path, json.dumps(facts).encode() + b"\n" + code)
         else:
             header, _, code = contents.partition(b"\n")
             if facts := json.loads(header):
                 cpu_target.target_context.refresh()  # defines the symbols of numba's run time
-                library = machine.unserialised(path.name, code)
+                library = numba_code.unserialised(path.name, code)
         if facts is None:
             return None
         symbol, results, gives_tuple = facts
