@@ -9,8 +9,8 @@ import numpy as np
 
 from mcframe.core.compiler import Program, as_numbers, call_user, name_of, program
 from mcframe.core.compiler.calls import ForeignRandomness
-from mcframe.core.compiler.inputs import Recipe
 from mcframe.core.compiler.ir import Unsupported
+from mcframe.core.compiler.recipe import Recipe
 from mcframe.core.state import State
 
 Function = Callable[[Any], Any]

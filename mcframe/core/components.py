@@ -15,7 +15,7 @@ import attrs
 import numpy as np
 
 from mcframe.core.compiler import calls, implements, records
-from mcframe.core.compiler.inputs import package_of
+from mcframe.core.compiler.recipe import package_of
 from mcframe.core.errors import warn
 
 T = TypeVar("T")

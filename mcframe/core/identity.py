@@ -22,7 +22,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from mcframe.core.compiler.inputs import LIBRARIES, package_of
+from mcframe.core.compiler.recipe import LIBRARIES, package_of
 from mcframe.core.components import fields_of
 from mcframe.core.state import State
 

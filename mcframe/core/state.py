@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping
+import itertools
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
+
+from mcframe.core.forms import Form, Member, form_of, without_axes
 
 
 class State:
@@ -20,32 +23,54 @@ class State:
     axis on every field, and `batch[i]` is a view of one member.
     """
 
-    _fields: dict[str, Any]
-    _free_axes: int  # leading axes whose lengths never decide which program runs
+    _form: Form
+    _leaves: list[Any]
 
     def __init__(self, **fields: Any) -> None:
         if clashes := _members(type(self)).intersection(fields):
             raise ValueError(f"A State can't have a field named {min(clashes)!r}. Rename it.")
-        vars(self).update(_fields={k: _owned(k, v) for k, v in fields.items()}, _free_axes=0)
+        self._hold({name: _owned(name, value) for name, value in fields.items()}, 0)
 
     @classmethod
     def wrapping(cls, fields: dict[str, Any], free_axes: int = 0) -> Self:
-        """A State on these very arrays, which must be contiguous and must not overlap."""
+        """A State on these very arrays, which must be contiguous and must not overlap.
+
+        The lengths of the first `free_axes` axes never decide which program runs.
+        """
         state = object.__new__(cls)
-        vars(state).update(_fields=fields, _free_axes=free_axes)
+        state._hold(fields, free_axes)
         return state
 
+    def _hold(self, fields: dict[str, Any], free_axes: int) -> None:
+        members: list[tuple[str, Member]] = []
+        leaves = []
+        for name, field in fields.items():
+            if isinstance(field, State):
+                members.append((name, field._form))
+                leaves += field._leaves
+            elif type(field) is tuple:
+                members.append((name, tuple(part._form for part in field)))
+                leaves += [leaf for part in field for leaf in part._leaves]
+            else:
+                members.append((name, None))
+                leaves.append(field)
+        form = form_of(type(self), free_axes, tuple(members))
+        vars(self).update(_form=form, _leaves=leaves, _by_name=fields)
+
+    @functools.cached_property
+    def _by_name(self) -> dict[str, Any]:
+        leaves = iter(self._leaves)
+        return {name: _taken(member, leaves) for name, member in self._form.members}
+
     def __getattr__(self, name: str) -> Any:
-        try:
-            field = vars(self)["_fields"][name]
-        except KeyError:
-            raise AttributeError(f"The state has no field {name!r}") from None
+        if (field := self._by_name.get(name)) is None:
+            raise AttributeError(f"The state has no field {name!r}")
         return field if isinstance(field, State | tuple) or field.ndim else field[()]
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name not in self._fields:
+        if name not in self._by_name:
             raise AttributeError(f"The state has no field {name!r}. Give it one in start().")
-        field = self._fields[name]
+        field = self._by_name[name]
         if isinstance(field, State):
             field[...] = value
         elif field is not value:
@@ -61,7 +86,7 @@ class State:
             leaf[index] = source
 
     def __repr__(self) -> str:
-        return f"State({', '.join(f'{name}={getattr(self, name)!r}' for name in self._fields)})"
+        return f"State({', '.join(f'{name}={getattr(self, name)!r}' for name in self._by_name)})"
 
     def copy(self) -> Self:
         return self.map(lambda leaf: leaf.copy())
@@ -73,38 +98,17 @@ class State:
         return self.map(lambda leaf: np.empty(counts + leaf.shape, leaf.dtype), -len(counts))
 
     def as_dict(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self._fields}
+        return {name: getattr(self, name) for name in self._by_name}
 
     def map(self, function: Callable[[Any], Any], lose_axes: int = 0) -> Self:
-        fields: dict[str, Any] = {}
-        for name, field in self._fields.items():
-            if type(field) is tuple:
-                fields[name] = tuple([part.map(function, lose_axes) for part in field])
-            else:
-                nested = isinstance(field, State)
-                fields[name] = field.map(function, lose_axes) if nested else function(field)
-        return self.wrapping(fields, max(self._free_axes - lose_axes, 0))
-
-    def _walk(self, found: list[tuple[State, str, Any]]) -> list[tuple[State, str, Any]]:
-        for name, field in self._fields.items():
-            for part in field if type(field) is tuple else (field,):
-                found.append((self, name, part))
-                if isinstance(part, State):
-                    part._walk(found)
-        return found
+        return _formed(without_axes(self._form, lose_axes), list(map(function, self._leaves)))
 
     def leaves(self) -> list[Any]:
-        return [part for _, _, part in self._walk([]) if not isinstance(part, State)]
+        return list(self._leaves)
 
-    def named_leaves(self, prefix: str = "") -> dict[str, np.ndarray]:
+    def named_leaves(self) -> dict[str, np.ndarray]:
         """The arrays themselves, under names such as "kernel.parts.0.scale"."""
-        found: dict[str, np.ndarray] = {}
-        for name, field in self._fields.items():
-            parts = enumerate(field) if type(field) is tuple else [(None, field)]
-            for position, part in parts:
-                key = prefix + name + ("" if position is None else f".{position}")
-                found |= part.named_leaves(key + ".") if isinstance(part, State) else {key: part}
-        return found
+        return dict(zip(self._form.leaves, self._leaves, strict=True))
 
     def restore(self, leaves: Mapping[str, np.ndarray]) -> None:
         """Take the values that `named_leaves` gave for a state like this one."""
@@ -117,25 +121,19 @@ class State:
 
     def on(self, leaves: Mapping[str, np.ndarray], new_axes: int = 0) -> Self:
         """A state like this one on other arrays, which are named as by `named_leaves`."""
-        arrays = map(leaves.__getitem__, self.named_leaves())
-        return self.map(lambda _: next(arrays), -new_axes)
+        arrays = list(map(leaves.__getitem__, self._form.leaves))
+        return _formed(without_axes(self._form, -new_axes), arrays)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self).wrapping, (self._fields, self._free_axes)
+        return type(self).wrapping, (self._by_name, self._form.free_axes)
 
     def free_axes(self) -> list[int]:
-        parts = self._walk([])
-        return [owner._free_axes for owner, _, part in parts if not isinstance(part, State)]
+        return list(self._form.leaves.values())
 
     @property
-    def layout(self) -> list[Any]:
+    def layout(self) -> tuple[Any, ...]:
         """Names, types and ranks: all that a program assumes of a state."""
-        return [
-            (name, type(part), len(part._fields))
-            if isinstance(part, State)
-            else (name, part.dtype, part.ndim, owner._free_axes)
-            for owner, name, part in self._walk([])
-        ]
+        return self._form, [leaf.dtype for leaf in self._leaves], [x.ndim for x in self._leaves]
 
 
 class FixedState(State):
@@ -143,6 +141,19 @@ class FixedState(State):
 
 
 _members: Callable[[type], frozenset[str]] = functools.cache(lambda cls: frozenset(dir(cls)))
+
+
+def _formed(form: Form, leaves: list[Any]) -> Any:
+    state = object.__new__(form.cls)
+    vars(state).update(_form=form, _leaves=leaves)
+    return state
+
+
+def _taken(member: Member, leaves: Iterator[Any]) -> Any:
+    """A field, made of as many of the next leaves as it needs."""
+    if isinstance(member, Form):
+        return _formed(member, list(itertools.islice(leaves, len(member.leaves))))
+    return next(leaves) if member is None else tuple([_taken(part, leaves) for part in member])
 
 
 def _holds_floats(value: Any) -> bool:

@@ -14,8 +14,8 @@ import numpy as np
 
 from mcframe.core.compiler import ahead, calls, complexes, ir, records, scalars, series
 from mcframe.core.compiler.arrays import Array
-from mcframe.core.compiler.inputs import LIBRARIES, package_of
 from mcframe.core.compiler.ir import Unsupported, builder
+from mcframe.core.compiler.recipe import LIBRARIES, package_of
 from mcframe.core.compiler.table import ARRAY_METHODS, implementation_of
 from mcframe.core.compiler.values import (
     Closure,

@@ -13,8 +13,8 @@ import attrs
 import numpy as np
 
 from mcframe.core.compiler import ahead, attributes, complexes, frame, ir, records, series
-from mcframe.core.compiler.inputs import package_of
 from mcframe.core.compiler.ir import Unsupported, builder
+from mcframe.core.compiler.recipe import package_of
 from mcframe.core.compiler.table import implementation_of
 from mcframe.core.compiler.values import (
     Closure,

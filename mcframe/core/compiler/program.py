@@ -14,10 +14,11 @@ import attrs
 
 from mcframe.core.compiler import calls, ir
 from mcframe.core.compiler.callback import Callback
-from mcframe.core.compiler.inputs import Inputs, Recipe
+from mcframe.core.compiler.inputs import Inputs
 from mcframe.core.compiler.ir import Failure, Location, Unsupported
 from mcframe.core.compiler.machine import machine_code
 from mcframe.core.compiler.optimising import finished, optimised, without_dead_code
+from mcframe.core.compiler.recipe import Recipe
 from mcframe.core.compiler.scalars import Scalar
 from mcframe.core.compiler.values import Restage
 from mcframe.core.errors import CompileError, InterpreterWarning, warn
@@ -135,7 +136,10 @@ def _planned(
         ) from None
     with ir.building(staged):
         body = finished(optimised(staged.body))
-    entry = machine_code(without_dead_code(staged.prologue + body), hasty)
+    body = without_dead_code(staged.prologue + body)
+    inputs = (op for op in ir.walk(body) if isinstance(op, ir.Op) and op.name == "input")
+    staged.inputs.recipe.keep_words({op.args[0] for op in inputs})
+    entry = machine_code(body, hasty)
     parts = staged.inputs.recipe, entry, staged.failures, staged.callbacks
     return Plan(*parts, bool(staged.interpreted), _warning(staged))
 

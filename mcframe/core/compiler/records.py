@@ -11,8 +11,8 @@ from typing import Any
 
 import attrs
 
-from mcframe.core.compiler.inputs import LIBRARIES, package_of
 from mcframe.core.compiler.ir import Unsupported
+from mcframe.core.compiler.recipe import LIBRARIES, package_of
 from mcframe.core.compiler.values import is_constant
 
 

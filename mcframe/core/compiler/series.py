@@ -16,8 +16,8 @@ import numpy as np
 
 from mcframe.core.compiler import ahead, arrays
 from mcframe.core.compiler.arrays import Array
-from mcframe.core.compiler.inputs import package_of
 from mcframe.core.compiler.ir import Unsupported, builder, guard, kind_name
+from mcframe.core.compiler.recipe import package_of
 from mcframe.core.compiler.scalars import Scalar, greater_equal
 from mcframe.core.compiler.table import implementation_of
 from mcframe.core.compiler.values import Held, is_pandas
