@@ -14,13 +14,13 @@ import numpy as np
 from mcframe.core.hints import in_range
 from mcframe.core.state import State
 from mcframe.mcmc.density import Density, Point
+from mcframe.mcmc.kernels.nuts import choosing
 from mcframe.mcmc.kernels.nuts import metric as metrics
 
 DIVERGENCE = 1000.0  # an error in the energy
-ACCURATE = math.exp(-5)  # the weight of a leaf
+ACCURATE = 5.0  # likewise
 CLIMB = 50.0  # in the log density, beyond one for each dimension
 ROUNDING = 1e-14  # of the energy; far in a tail it would pass for an error that no step can mend
-LARGEST_LOG_WEIGHT = 600.0  # so that sums stay finite; only a fall from far in a tail reaches it
 
 
 def new_report() -> State:
@@ -48,86 +48,65 @@ def sample(
     x, q = start.x.copy(), np.zeros(dim)
     far_x, far_q, far_p, far_force = x.copy(), q.copy(), p.copy(), force.copy()
     energy = 0.5 * (p @ p) - start.log_density
-    # Points, with their energy errors, stay in three rooms. Choosing one only renumbers them.
-    rooms, drawn, candidate, spare = _rooms_for((*start, 0.0)), 0, 1, 2
-    _put((*start, 0.0), rooms, drawn)
     kept_q, kept_p = np.empty((2 * depth + 2, dim)), np.empty((2 * depth + 2, dim))
+    rooms, choice = choosing.new_rooms(start), choosing.Choice()
 
     # A chain that falls from a tail gains the speed to coast far into another. So in warm-up, a
     # trajectory that has climbed further than any would in equilibrium stops at its top.
     top = far_above = start.log_density + dim + CLIMB if target.progress > 0 else math.inf
 
-    leaf, dt, total, acceptance, accuracy = 0, step, 1.0, 0.0, 0.0
+    leaf, dt, error, finished = 0, step, 0.0, False
     report.tree_depth, report.diverging, report.at_edge = 0, False, False
-    finished, weight = False, 1.0
-    while not finished and report.tree_depth < depth:
-        turns = rng.random() < 0.5
-        dt = -dt if turns else dt
-        if turns or leaf == 0:
-            near_q, near_p = _kept(kept_q, kept_p, leaf)
-            first_q, first_p = _kept(kept_q, kept_p, 0)
-            for ours, theirs in ((x, far_x), (q, far_q), (p, far_p), (force, far_force)):
-                ours[:], theirs[:] = theirs.copy(), ours.copy()
-            near_q[:], near_p[:] = q, p
-            first_q[:], first_p[:] = far_q, far_p
+    while not finished:
+        if leaf & (leaf + 1) == 0:  # the tree is whole, so a doubling begins
+            turns = rng.random() < 0.5
+            dt = -dt if turns else dt
+            if turns or leaf == 0:
+                near_q, near_p = _kept(kept_q, kept_p, leaf)
+                first_q, first_p = _kept(kept_q, kept_p, 0)
+                for ours, theirs in ((x, far_x), (q, far_q), (p, far_p), (force, far_force)):
+                    ours[:], theirs[:] = theirs.copy(), ours.copy()
+                near_q[:], near_p[:] = q, p
+                first_q[:], first_p[:] = far_q, far_p
 
-        last, subtotal, rejected = 2 * leaf + 1, 0.0, False
-        while not rejected and leaf < last:
-            leaf += 1
-            leaf_q, leaf_p = _kept(kept_q, kept_p, leaf)
-            p += 0.5 * dt * force
-            q += dt * p
-            leaf_q[:] = q
-            metrics.shift(metric, x, dt * p)
-            point = target.at(x)
-            force[:] = metrics.force(metric, point.gradient)
-            p += 0.5 * dt * force
-            leaf_p[:] = p
+        leaf += 1
+        leaf_q, leaf_p = _kept(kept_q, kept_p, leaf)
+        p += 0.5 * dt * force
+        q += dt * p
+        leaf_q[:] = q
+        metrics.shift(metric, x, dt * p)
+        point = target.at(x)
+        force[:] = metrics.force(metric, point.gradient)
+        p += 0.5 * dt * force
+        leaf_p[:] = p
 
-            error = 0.5 * (p @ p) - point.log_density - energy
-            error = 0.0 if abs(error) < ROUNDING * abs(energy) else error
-            _put((*point, error), rooms, spare)
-            if not error < DIVERGENCE:
-                # Leaving the support after an accurate step is no fault of the integrator's.
-                at_edge = point.log_density == -math.inf and weight > ACCURATE
-                report.at_edge, report.diverging, rejected = at_edge, not at_edge, True
-                break
-            weight = math.exp(min(-error, LARGEST_LOG_WEIGHT))
-            acceptance += min(weight, 1.0)
-            accuracy += 2 * min(weight, 1.0) / (1 + weight)
+        last_error, error = error, 0.5 * (p @ p) - point.log_density - energy
+        error = 0.0 if abs(error) < ROUNDING * abs(energy) else error
+        choosing.put(rooms, choosing.room_of(leaf), point, error)
+        if not error < DIVERGENCE:
+            # Leaving the support after an accurate step is no fault of the integrator's.
+            at_edge = point.log_density == -math.inf and last_error < ACCURATE
+            report.at_edge, report.diverging = at_edge, not at_edge
+            finished = rejected = True
+        elif point.log_density <= top and top > far_above:
+            finished = rejected = True
+        else:
             if point.log_density > top:
-                top, total, subtotal = point.log_density, 0.0, 0.0  # it replaces all before it
-            elif top > far_above:
-                finished = True
-                break
-            subtotal += weight
-            if rng.random() * subtotal < weight:
-                candidate, spare = spare, candidate
-
+                top = point.log_density
+                choosing.put(rooms, choosing.PEAK, point, error)
             size = _turning_size(kept_q, kept_p, leaf, dt)
-            finished, rejected = size > 0, 0 < size <= leaf
+            rejected = 0 < size <= leaf
+            report.tree_depth += int(leaf & (leaf + 1) == 0 and not rejected)
+            finished = size > 0 or report.tree_depth >= depth
+        if finished or choosing.room_of(leaf + 1) == 0:
+            choice = choosing.weighed(choice, rooms, leaf, rejected, rng)
+            if not finished:
+                choice = choosing.moved_aside(choice, rooms)
 
-        if rejected:
-            break
-        if rng.random() * total < subtotal:  # which favours the new half
-            drawn, candidate = candidate, drawn
-        total += subtotal
-        report.tree_depth += 1
-
-    *fields, error = [None if room is None else room[drawn] for room in rooms]
-    report.n_steps, report.acceptance_rate = leaf, acceptance / leaf
+    drawn, error = choosing.taken(rooms, choosing.PEAK if top > far_above else choice.drawn)
+    report.n_steps, report.acceptance_rate = leaf, choice.acceptance / leaf
     report.energy, report.energy_error = energy + error, error
-    return Point(*fields), accuracy / leaf  # type: ignore[arg-type]
-
-
-def _rooms_for(values: tuple[Any, ...]) -> list[Any]:
-    return [None if value is None else np.empty((3, *np.shape(value))) for value in values]
-
-
-def _put(values: tuple[Any, ...], rooms: list[Any], number: int) -> None:
-    for value, room in zip(values, rooms, strict=True):
-        if room is not None:
-            in_range(room, number)[...] = value
+    return drawn, choice.accuracy / leaf
 
 
 def _kept(q: np.ndarray, p: np.ndarray, leaf: int) -> tuple[np.ndarray, np.ndarray]:
