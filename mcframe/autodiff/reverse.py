@@ -35,8 +35,9 @@ def emit_with_gradient(trace: Trace) -> Array:
     trace, handlers = tidied(trace)
     outline, tape = Outline(trace), Tape()
     way_back: list[Statement] = []
+    # Cleared first: a load that straddles fresh stores waits for all that comes before them.
+    gradient = arrays.tabulate(trace.x.shape, lambda _: 0.0)
     with ir.setting(body=way_back):
-        gradient = arrays.tabulate(trace.x.shape, lambda _: 0.0)
         if outline.active:
             shadows = _cleared_shadows(trace, outline, tape) | {trace.x.buffer: gradient.buffer}
             scalars.store(shadows[trace.value.buffer], 0, 1.0)
