@@ -15,8 +15,8 @@ import numpy as np
 
 from mcframe.core.compiler import scalars
 from mcframe.core.compiler.arrays import Array
-from mcframe.core.compiler.inputs import Getter, package_of
 from mcframe.core.compiler.ir import Op, builder
+from mcframe.core.compiler.recipe import Getter, package_of
 from mcframe.core.compiler.scalars import Scalar
 from mcframe.core.compiler.values import Held, Items, List, is_constant, is_pandas
 

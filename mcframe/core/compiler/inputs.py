@@ -76,7 +76,7 @@ class Inputs:
         self._lifted: dict[Any, Any] = {}
         self._facts: dict[Any, Any] = {}
         self._fixed_lengths = {0, 1}
-        self._has_fixed_state = False
+        self.has_fixed_state = False
         self._lengths: list[tuple[Getter, Scalar]] = []
 
     def arguments(self) -> list[Any]:
@@ -150,7 +150,7 @@ class Inputs:
     def length(self, getter: Getter, scalar: Scalar | None = None) -> Any:
         """The length of an axis: a constant if a state has it, and else one scalar per value."""
         fixed, earlier = frozenset(self._fixed_lengths), [get for get, _ in self._lengths]
-        if self._has_fixed_state and builder().handler:  # in a user's method
+        if self.has_fixed_state and builder().handler:  # in a user's method
             fixed |= set(range(scalars.UNROLLED + 1))  # an inner loop would stop lanes vectorising
 
         def pattern(values: list[Any]) -> tuple[str, int]:
@@ -247,7 +247,7 @@ class Inputs:
     def _state(self, slot: int) -> State:
         """A state's arrays are the only memory of the caller's that a program may write."""
         state = self.values[slot]
-        self._has_fixed_state |= isinstance(state, FixedState)
+        self.has_fixed_state |= isinstance(state, FixedState)
         first = self._keep(Read(slot, State.leaves, SEVERAL), *state.leaves())
         lifted = (self._array(i, state, axes) for i, axes in enumerate(state.free_axes(), first))
         return state.map(lambda _: next(lifted))

@@ -348,9 +348,16 @@ def loop_index(count: Any) -> Scalar:
     return Scalar(int, span=None if count == ir.FOREVER else spans.below(span_of(count)))
 
 
+def is_short(count: Any) -> bool:
+    """Whether `loop` repeats its body. UNROLLED entries fill a vector, unless paths already do."""
+    if isinstance(count, Scalar):
+        return False
+    return count < UNROLLED or (count == UNROLLED and builder().inputs.has_fixed_state)
+
+
 def loop(count: Any) -> Iterator[Any]:
     """Stage `for i in range(count)`. The body must run to its end: no `break` or `return`."""
-    if not isinstance(count, Scalar) and count <= UNROLLED:
+    if is_short(count):
         yield from range(count)
         return
     program, statement = builder(), ir.Loop(loop_index(count), count, [])

@@ -13,8 +13,8 @@ from mcframe.core.compiler.elementary import bits
 from mcframe.core.compiler.library import views
 from mcframe.core.compiler.library.arranging import concatenate, diff
 from mcframe.core.compiler.library.by_name import implements_named
-from mcframe.core.compiler.library.reductions import folded, is_short, total
-from mcframe.core.compiler.scalars import Variable, cast, equal, not_equal, select
+from mcframe.core.compiler.library.reductions import folded, total
+from mcframe.core.compiler.scalars import Variable, cast, equal, is_short, not_equal, select
 from mcframe.core.compiler.table import implementation_of, implements
 from mcframe.core.compiler.values import items_of
 

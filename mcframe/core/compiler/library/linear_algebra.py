@@ -16,9 +16,9 @@ from mcframe.core.compiler.elementary import apply
 from mcframe.core.compiler.library.by_name import implements_named
 from mcframe.core.compiler.library.creation import eye
 from mcframe.core.compiler.library.products import inner_product, matmul, rolled
-from mcframe.core.compiler.library.reductions import every, is_short, product, total
+from mcframe.core.compiler.library.reductions import every, product, total
 from mcframe.core.compiler.library.views import diagonal, flip, window
-from mcframe.core.compiler.scalars import Variable, loop, select
+from mcframe.core.compiler.scalars import Variable, is_short, loop, select
 from mcframe.core.compiler.table import implements
 
 LARGEST_WRITTEN_OUT = 4  # of the matrices whose cubic algorithms are staged without loops

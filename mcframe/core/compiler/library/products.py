@@ -14,9 +14,9 @@ from mcframe.core.compiler import arrays, scalars
 from mcframe.core.compiler.arrays import Array, as_array, same_length
 from mcframe.core.compiler.ir import Unsupported, builder
 from mcframe.core.compiler.library import views
-from mcframe.core.compiler.library.reductions import folded, is_short, total
+from mcframe.core.compiler.library.reductions import folded, total
 from mcframe.core.compiler.origins import origin_of
-from mcframe.core.compiler.scalars import Scalar, Variable, cast, loop, proved
+from mcframe.core.compiler.scalars import Scalar, Variable, cast, is_short, loop, proved
 from mcframe.core.compiler.table import direct, implements
 from mcframe.core.compiler.values import Items
 

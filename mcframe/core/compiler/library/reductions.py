@@ -17,16 +17,11 @@ from mcframe.core.compiler.elementary import apply
 from mcframe.core.compiler.library import views
 from mcframe.core.compiler.library.by_name import implements_named
 from mcframe.core.compiler.library.creation import dtype_from
-from mcframe.core.compiler.scalars import Scalar, Variable, cast, equal, select
+from mcframe.core.compiler.scalars import Scalar, Variable, cast, equal, is_short, select
 from mcframe.core.compiler.table import implements
 from mcframe.core.compiler.values import Items
 
 Combine = Callable[[Any, Any], Any]
-
-
-def is_short(length: Any) -> bool:
-    """Whether a loop of this length is written out."""
-    return not isinstance(length, Scalar) and length <= scalars.UNROLLED
 
 
 def _variable_for(start: Any, one_step: Callable[[], Any]) -> Variable:
