@@ -25,6 +25,7 @@ class State:
 
     _form: Form
     _leaves: list[Any]
+    _by_name: dict[str, Any]  # made when it is first asked for
 
     def __init__(self, **fields: Any) -> None:
         if clashes := _members(type(self)).intersection(fields):
@@ -57,12 +58,10 @@ class State:
         form = form_of(type(self), free_axes, tuple(members))
         vars(self).update(_form=form, _leaves=leaves, _by_name=fields)
 
-    @functools.cached_property
-    def _by_name(self) -> dict[str, Any]:
-        leaves = iter(self._leaves)
-        return {name: _taken(member, leaves) for name, member in self._form.members}
-
     def __getattr__(self, name: str) -> Any:
+        if name == "_by_name":
+            leaves, members = iter(self._leaves), self._form.members
+            return vars(self).setdefault(name, {k: _taken(one, leaves) for k, one in members})
         if (field := self._by_name.get(name)) is None:
             raise AttributeError(f"The state has no field {name!r}")
         return field if isinstance(field, State | tuple) or field.ndim else field[()]

@@ -29,6 +29,7 @@ NEGLIGIBLE = 10.0  # of log mass below the best; the noise of the estimates is a
 OBSTRUCTED, MOST_OBSTRUCTED = 0.02, 0.4  # shares of trajectories: for each dimension, and in all
 JUMP = 0.2  # of the log density; much more, and no step size would reach its acceptance rate
 MOST_HALVINGS = 40
+EASY_ACCEPTANCE = 0.82  # of scouts; where jumps defeat NUTS, theirs is lower
 
 
 class Survey(NamedTuple):
@@ -36,6 +37,7 @@ class Survey(NamedTuple):
 
     ends: Points  # as many as there were scouts; those that are left stand in for the others
     edge_share: float  # of the first party's trajectories
+    is_easy: bool  # whether all of those turned back, with a good acceptance rate
     gradients: int
     pace: float  # the seconds of a step
 
@@ -50,30 +52,46 @@ def survey(
     blank, began = attrs.evolve(blank, pace=2**DEPTH * gradient_seconds), time.perf_counter()
     margin = NEGLIGIBLE + 2 * math.sqrt(starts.x.shape[1])
     found, spent = _outing(blank, starts, WARMUP, seed + 2**64, threads)
+    parties = found.heights.reshape(-1, PARTY).tolist()
     # Some may be on their way still, and the best mode may be one that none has reached yet.
-    is_unsettled = np.ptp(found.heights.reshape(-1, PARTY), axis=1) > margin
-    if is_unsettled.any():
+    is_unsettled = [max(heights) - min(heights) > margin for heights in parties]
+    if any(is_unsettled):
         later, more = _outing(blank, found.ends, FURTHER_WARMUP, seed + 2**65, threads)
         rows, spent = np.repeat(is_unsettled, PARTY), spent + more
         for old, new in zip((*found.ends, *found[1:]), (*later.ends, *later[1:]), strict=True):
             old[rows] = new[rows]
-    # A scout is dropped only if it lags in both, since a narrow mode may be high and hold nothing.
-    heights, masses = found.heights, found.masses
+        found = found.rows(_leaders(found, margin))
+    count = PARTY * DRAWS
+    edge_share = np.count_nonzero(found.at_edge[:PARTY]) / count
+    is_easy = found.acceptance[:PARTY].sum() > EASY_ACCEPTANCE * count
+    is_easy &= not np.count_nonzero(found.depths[:PARTY] == DEPTH)
+    pace = (time.perf_counter() - began) / (len(starts.x) * (WARMUP + DRAWS))
+    return Survey(found.ends, edge_share, is_easy, spent, pace)
+
+
+class _Reports(NamedTuple):
+    """With a row for each scout."""
+
+    ends: Points
+    heights: np.ndarray  # the mean log density
+    scales: np.ndarray  # of the metric, which measure the mode's volume
+    at_edge: np.ndarray  # these three have a column for each trajectory
+    acceptance: np.ndarray
+    depths: np.ndarray
+
+    def rows(self, chosen: np.ndarray) -> _Reports:
+        return _Reports(self.ends.rows(chosen), *(column[chosen] for column in self[1:]))
+
+
+def _leaders(found: _Reports, margin: float) -> np.ndarray:
+    """Those that lag in height and in mass are replaced: a high mode may be too narrow to count."""
+    heights, masses = found.heights, found.heights + np.log(found.scales).sum(axis=1)
     chosen = []
     for party in np.arange(len(heights)).reshape(-1, PARTY):
         best = party[masses[party].argmax()]
         lag = np.minimum(heights[best] - heights[party], masses[best] - masses[party])
         chosen.append(np.resize(party[~(lag > margin)], PARTY))
-    ends, edge_share = found.ends.rows(np.concatenate(chosen)), found.edges[chosen[0]].mean()
-    pace = (time.perf_counter() - began) / (len(heights) * (WARMUP + DRAWS))
-    return Survey(ends, edge_share, spent, pace)
-
-
-class _Reports(NamedTuple):
-    ends: Points
-    heights: np.ndarray  # the mean log density
-    masses: np.ndarray  # that, with the log of the mode's volume, which the metric measures
-    edges: np.ndarray  # the share of trajectories that left the support
+    return np.concatenate(chosen)
 
 
 def _outing(
@@ -83,18 +101,17 @@ def _outing(
     run, kernel = blank.at(starts, seed), cast(NUTS, blank.kernel)
     scout = attrs.evolve(kernel, max_depth=min(kernel.max_depth, DEPTH))
     # Straight to the loop: what lets a run be stopped and saved would cost as much as the scouts.
-    states, out, length = run.states, run.draw.repeat(DRAWS).repeat(len(starts.x)), warmup + DRAWS
+    states, out, length = run.states, run.draw.empty_batch(len(starts.x), DRAWS), warmup + DRAWS
     schedule = State(
         warmup=warmup, thin=1, length=length, first_step=0, first_chain=0, first_draw=0
     )
     parts = states, out, schedule, stream_key(seed), scout, run.density
     runner = Runner(Program(loop.advance, *parts, counters=3), threads, pace=run.pace)
     runner.run(range(len(starts.x)), length)
-    heights = out.stats.lp.sum(axis=1) / DRAWS
-    masses = heights + np.log(states.kernel.metric.scales).sum(axis=1)
-    ends = Points(states.x, states.log_density, states.gradient)
-    reports = _Reports(ends, heights, masses, out.stats.at_edge.sum(axis=1) / DRAWS)
-    return reports, int(states.kernel.gradients.sum())
+    ends, stats = Points(states.x, states.log_density, states.gradient), out.stats
+    heights, scales = stats.lp.sum(axis=1) / DRAWS, states.kernel.metric.scales
+    reports = ends, heights, scales, stats.at_edge, stats.acceptance_rate, stats.tree_depth
+    return _Reports(*reports), int(states.kernel.gradients.sum())
 
 
 def is_rough(evaluate: Evaluator, found: Survey) -> bool:
@@ -103,7 +120,9 @@ def is_rough(evaluate: Evaluator, found: Survey) -> bool:
     The more dimensions, the more a gradient is worth, and the more of them it takes.
     """
     tolerated = min(OBSTRUCTED * (found.ends.x.shape[1] - 1), MOST_OBSTRUCTED)
-    return found.edge_share > tolerated or _jump_share(evaluate, found.ends) > tolerated
+    if found.edge_share > tolerated:
+        return True
+    return not found.is_easy and _jump_share(evaluate, found.ends) > tolerated
 
 
 def _jump_share(evaluate: Evaluator, ends: Points) -> float:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import functools
+import itertools
 import keyword
 import math
 from collections.abc import Mapping
@@ -64,8 +65,11 @@ class Layout:
     @property
     def labels(self) -> list[str]:
         """Of the entries of a row, such as "z[0]"."""
-        entries = ((name, i) for name, shape in self.shapes.items() for i in np.ndindex(shape))
-        return [f"{name}{list(index) or ''}" for name, index in entries]
+        return [
+            f"{name}{list(index) or ''}"
+            for name, shape in self.shapes.items()
+            for index in itertools.product(*map(range, shape))
+        ]
 
     def unconstrain(self, values: Any, rest: np.ndarray | None = None) -> np.ndarray:
         """The vector for a dict of values. Those left out are taken from `rest`, if it is given."""
