@@ -16,6 +16,7 @@ from mcframe.mcmc.gradient_check import gradient_fault
 from mcframe.mcmc.kernel import Kernel, family
 from mcframe.mcmc.kernels.gibbs import by_index
 from mcframe.mcmc.kernels.nuts import NUTS
+from mcframe.mcmc.roughness import is_rough
 from mcframe.mcmc.running import Run
 from mcframe.targets.data import snapshot
 from mcframe.targets.model import Model
@@ -65,7 +66,7 @@ def launch(
         points = found.ends.rows(slice(chains)) if init is None else points
         if found.edge_share and isinstance(target, Model):
             _warn_of_runaways(target, found.ends.x)
-        if given is None and scouting.is_rough(evaluate, found):
+        if given is None and is_rough(evaluate, found):
             blank = Run.blank(points.x[0], density, defaults.FOR_ROUGH, thin)
         return blank.at(points, seed, scouts_gradients=found.gradients, pace=found.pace)
     return Run.starting_at(points, density, kernel, seed, thin)

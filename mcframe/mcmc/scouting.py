@@ -19,16 +19,13 @@ from mcframe.core.state import State
 from mcframe.mcmc import loop
 from mcframe.mcmc.kernels.nuts import NUTS
 from mcframe.mcmc.running import Run
-from mcframe.mcmc.starting import Evaluator, Points
+from mcframe.mcmc.starting import Points
 
 PARTY = 12
 WARMUP, DRAWS, DEPTH = 28, 8, 5  # of a scout
 FURTHER_WARMUP = 110  # in a party whose scouts end at different heights
 LEAST_WARMUP = 200  # of the chains; in a shorter run, scouts would be most of the work
 NEGLIGIBLE = 10.0  # of log mass below the best; the noise of the estimates is allowed for on top
-OBSTRUCTED, MOST_OBSTRUCTED = 0.02, 0.4  # shares of trajectories: for each dimension, and in all
-JUMP = 0.2  # of the log density; much more, and no step size would reach its acceptance rate
-MOST_HALVINGS = 40
 EASY_ACCEPTANCE = 0.82  # of scouts; where jumps defeat NUTS, theirs is lower
 
 
@@ -112,40 +109,3 @@ def _outing(
     heights, scales = stats.lp.sum(axis=1) / DRAWS, states.kernel.metric.scales
     reports = ends, heights, scales, stats.at_edge, stats.acceptance_rate, stats.tree_depth
     return _Reports(*reports), int(states.kernel.gradients.sum())
-
-
-def is_rough(evaluate: Evaluator, found: Survey) -> bool:
-    """Whether walls or jumps lie in the bulk of the target, where gradients can't see them.
-
-    The more dimensions, the more a gradient is worth, and the more of them it takes.
-    """
-    tolerated = min(OBSTRUCTED * (found.ends.x.shape[1] - 1), MOST_OBSTRUCTED)
-    if found.edge_share > tolerated:
-        return True
-    return not found.is_easy and _jump_share(evaluate, found.ends) > tolerated
-
-
-def _jump_share(evaluate: Evaluator, ends: Points) -> float:
-    """Of the lines between scouts, those on which halving never lets slopes explain the rise."""
-    left, right = ends.rows(np.arange(PARTY)), ends.rows((np.arange(PARTY) - 1) % PARTY)
-    gaps = 0
-    for _ in range(MOST_HALVINGS):
-        middle = evaluate((left.x + right.x) / 2)
-        inside = middle.log_density > -math.inf
-        gaps += int(np.count_nonzero(~inside))
-        first, second = _unexplained(left, middle), _unexplained(middle, right)
-        doubtful = inside & (np.maximum(first, second) > JUMP)
-        if not doubtful.any():
-            return gaps / PARTY
-        for end, moves in ((left, first <= second), (right, first > second)):
-            for column, values in zip(end, middle, strict=True):
-                column[moves] = values[moves]
-        left, right = left.rows(doubtful), right.rows(doubtful)
-    return (gaps + len(left.x)) / PARTY
-
-
-def _unexplained(a: Points, b: Points) -> np.ndarray:
-    """By how much the trapezoid rule misses the rise from a to b, beyond rounding."""
-    with np.errstate(all="ignore"):
-        rise = np.einsum("ij,ij->i", a.gradient + b.gradient, b.x - a.x) / 2
-        return np.abs(b.log_density - a.log_density - rise) - 1e-11 * np.abs(a.log_density)

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 import mcframe as mc
-from mcframe.mcmc.kernels.nuts import NUTS, correlations, trajectory, windows
+from mcframe.mcmc.density import Point
+from mcframe.mcmc.kernels.nuts import NUTS, choosing, correlations, trajectory, windows
 
 # Lengths above 8 are not compiled in, so all the larger targets of a class share a program.
 
@@ -90,6 +91,28 @@ def test_a_few_long_steps_keep_exact_draws_exact():
     assert np.mean(ends != starts) > 0.9
     assert trace.stats["acceptance_rate"].mean() < 0.8  # the weights matter
     assert stats.kstest(np.exp(ends).ravel(), stats.gamma(2).cdf).pvalue > 0.001
+
+
+@pytest.mark.parametrize(("leaves", "is_rejected"), [(3, False), (31, False), (27, True)])
+def test_a_leaf_is_drawn_by_its_weight_and_later_halves_are_favoured(leaves, is_rejected):
+    rng, repeats = np.random.default_rng(0), 3000
+    errors = np.append(0, rng.normal(size=leaves) + np.arange(leaves) / 5)
+    weights, exact, size = np.exp(-errors), np.eye(leaves + 1)[0], 1
+    while 2 * size <= leaves + 1:
+        half = weights[size : 2 * size]
+        chance = min(half.sum() / weights[:size].sum(), 1)
+        exact *= 1 - chance
+        exact[size : 2 * size], size = chance * half / half.sum(), 2 * size
+
+    def draw():
+        rooms, choice = choosing.new_rooms(Point(np.zeros(1), 0.0, None)), choosing.Choice()
+        for leaf in range(1, leaves + 1):
+            choosing.put(rooms, choosing.room_of(leaf), Point(leaf, 0.0, None), errors[leaf])
+            choice = choosing.weighed(choice, rooms, leaf, leaf == leaves, is_rejected, rng)
+        return int(choosing.taken(rooms, choice.drawn)[0].x[0])
+
+    shares = np.bincount([draw() for _ in range(repeats)], minlength=leaves + 1) / repeats
+    assert np.all(np.abs(shares - exact) <= 4 * np.sqrt(exact * (1 - exact) / repeats))
 
 
 @given(st.integers(1, 2**12))

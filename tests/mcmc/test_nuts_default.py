@@ -34,8 +34,10 @@ class Obstacles(mc.Target):
         (Obstacles(centre=30.0, wall=0.0), 30, mc.NUTS),
         (Obstacles(wall=0.0), 1, mc.Cycle),
         (Obstacles(jump=1.0), math.tanh(0.5), mc.Cycle),
+        (Obstacles(jump=0.1), math.tanh(0.05), mc.NUTS),
+        (Obstacles(jump=3.0), math.tanh(1.5), mc.Cycle),
     ],
-    ids=["kink", "distant wall", "wall", "jump"],
+    ids=["kink", "distant wall", "wall", "jump", "small jump", "jump to where there is little"],
 )
 def test_kinks_walls_and_jumps_are_sampled_without_warnings(target, mean, kernel):
     sampler = mc.Sampler(target)

@@ -51,8 +51,12 @@ def taken(rooms: Rooms, room: int) -> tuple[Point, float]:
     return Point(*fields), error  # type: ignore[arg-type, return-value]
 
 
-def weighed(choice: Choice, rooms: Rooms, leaf: int, is_rejected: bool, rng: Any) -> Choice:
-    """The choice after the leaves that are waiting, of which `leaf` is the last."""
+def weighed(
+    choice: Choice, rooms: Rooms, leaf: int, ends: bool, is_rejected: bool, rng: Any
+) -> Choice:
+    """The choice so far. It is brought up to date when the trajectory `ends` or the rooms fill."""
+    if not ends and room_of(leaf + 1):
+        return choice
     drawn, total, candidate, subtotal, acceptance, accuracy = choice
     errors, last = rolled(rooms[-1][:WAITING]), room_of(leaf)
     weights = np.where(errors < np.inf, np.exp(np.minimum(-errors, LARGEST_LOG_WEIGHT)), 0.0)
@@ -62,14 +66,11 @@ def weighed(choice: Choice, rooms: Rooms, leaf: int, is_rejected: bool, rng: Any
         accuracy += 2 * min(weight, 1.0) / (1 + weight)
         subtotal += weight
         candidate = room if rng.random() * subtotal < weight else candidate
-        if number & (number + 1) == 0 and not (is_rejected and room == last):
+        if number & (number + 1) == 0 and not (ends and is_rejected and room == last):
             drawn = candidate if rng.random() * total < subtotal else drawn  # favours the new half
             total, subtotal = total + subtotal, 0.0
+    if not ends:  # the next leaves need the rooms
+        put(rooms, DRAWN, *taken(rooms, drawn))
+        put(rooms, CANDIDATE, *taken(rooms, candidate))
+        drawn, candidate = DRAWN, CANDIDATE
     return Choice(drawn, total, candidate, subtotal, acceptance, accuracy)
-
-
-def moved_aside(choice: Choice, rooms: Rooms) -> Choice:
-    """The same choice, in rooms that the next leaves won't take."""
-    put(rooms, DRAWN, *taken(rooms, choice.drawn))
-    put(rooms, CANDIDATE, *taken(rooms, choice.candidate))
-    return Choice(DRAWN, choice.total, CANDIDATE, *choice[3:])

@@ -194,23 +194,23 @@ class NUTS(Kernel):
                 f"part of the target. Give NUTS {mend}, or change variables: write a "
                 "hierarchical model non-centred, and transform bounded parameters."
             )
-        deep = stats["tree_depth"] >= self.max_depth
-        if deep.mean() > 0.9 and self.step_size is None and stats["acceptance_rate"].min() > 0.999:
-            found.append(
-                "Trajectories never turn back, however long the step, so the target looks "
-                "improper: its density has no finite integral. Give every parameter a proper prior."
-            )
-        elif deep.mean() > TOLERATED_SATURATION:
-            found.append(
-                f"{deep.sum():,} of {total:,} trajectories reached max_depth={self.max_depth}, so "
-                "the chains explore slowly. Lengthen the warm-up or raise max_depth, and check "
-                "that the target isn't improper, with a parameter that nothing holds in place."
-            )
-        if not found and (bfmi := _bfmi(stats["energy"])) < LEAST_BFMI:
+        elif (bfmi := _bfmi(stats["energy"])) < LEAST_BFMI:
             found.append(
                 f"The energy changes slowly (BFMI {bfmi:.2f}), so the draws may miss the neck of a "
                 "funnel or a heavy tail, by more than their error bars show. Change variables: "
                 "write a hierarchical model non-centred."
+            )
+        deep = np.count_nonzero(stats["tree_depth"] >= self.max_depth)
+        if deep > 0.9 * total and self.step_size is None and stats["acceptance_rate"].min() > 0.999:
+            found.append(
+                "Trajectories never turn back, however long the step, so the target looks "
+                "improper: its density has no finite integral. Give every parameter a proper prior."
+            )
+        elif deep > TOLERATED_SATURATION * total:
+            found.append(
+                f"{deep:,} of {total:,} trajectories reached max_depth={self.max_depth}, so "
+                "the chains explore slowly. Lengthen the warm-up or raise max_depth, and check "
+                "that the target isn't improper, with a parameter that nothing holds in place."
             )
         return found
 

@@ -88,7 +88,7 @@ def sample(
             at_edge = point.log_density == -math.inf and last_error < ACCURATE
             report.at_edge, report.diverging = at_edge, not at_edge
             finished = rejected = True
-        elif point.log_density <= top and top > far_above:
+        elif top > far_above and point.log_density <= top:  # it is past its top
             finished = rejected = True
         else:
             if point.log_density > top:
@@ -98,10 +98,7 @@ def sample(
             rejected = 0 < size <= leaf
             report.tree_depth += int(leaf & (leaf + 1) == 0 and not rejected)
             finished = size > 0 or report.tree_depth >= depth
-        if finished or choosing.room_of(leaf + 1) == 0:
-            choice = choosing.weighed(choice, rooms, leaf, rejected, rng)
-            if not finished:
-                choice = choosing.moved_aside(choice, rooms)
+        choice = choosing.weighed(choice, rooms, leaf, finished, rejected, rng)
 
     drawn, error = choosing.taken(rooms, choosing.PEAK if top > far_above else choice.drawn)
     report.n_steps, report.acceptance_rate = leaf, choice.acceptance / leaf

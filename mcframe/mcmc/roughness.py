@@ -1,0 +1,58 @@
+"""Tells from what scouts found whether a target is unfit for gradients."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from mcframe.mcmc.scouting import PARTY, Survey
+from mcframe.mcmc.starting import Evaluator, Points
+
+OBSTRUCTED, MOST_OBSTRUCTED = 0.02, 0.4  # shares of trajectories: for each dimension, and in all
+JUMP = 0.2  # of the log density; much more, and no step size would reach its acceptance rate
+LINES, MOST_HALVINGS = 5 * PARTY, 40
+
+
+def is_rough(evaluate: Evaluator, found: Survey) -> bool:
+    """Whether walls or jumps lie in the bulk of the target, where gradients can't see them.
+
+    The more dimensions, the more a gradient is worth, and the more of them it takes.
+    """
+    tolerated = min(OBSTRUCTED * (found.ends.x.shape[1] - 1), MOST_OBSTRUCTED)
+    if found.edge_share > tolerated:
+        return True
+    return not found.is_easy and _jumps_exceed(tolerated * LINES, evaluate, found.ends)
+
+
+def _jumps_exceed(most: float, evaluate: Evaluator, ends: Points) -> bool:
+    """Whether on more lines than `most`, halving never lets slopes explain the rise.
+
+    Lines start at scouts, and are as long as those between them. Like trajectories, they may cross
+    a jump to where there is little mass. One that ends outside the support is left out.
+    """
+    x, origins = ends.x[:PARTY], np.arange(LINES) % PARTY
+    others = (origins + 2 + np.arange(LINES) // PARTY) % PARTY
+    right = evaluate(x[origins] + x[origins - 1] - x[others])
+    reached = right.log_density > -math.inf
+    left, right, gaps = ends.rows(origins[reached]), right.rows(reached), 0
+    for _ in range(MOST_HALVINGS):
+        middle = evaluate((left.x + right.x) / 2)
+        inside = middle.log_density > -math.inf
+        gaps += int(np.count_nonzero(~inside))
+        first, second = _unexplained(left, middle), _unexplained(middle, right)
+        doubtful = inside & (np.maximum(first, second) > JUMP)
+        if gaps > most or gaps + np.count_nonzero(doubtful) <= most:
+            return gaps > most
+        for end, moves in ((left, first <= second), (right, first > second)):
+            for column, values in zip(end, middle, strict=True):
+                column[moves] = values[moves]
+        left, right = left.rows(doubtful), right.rows(doubtful)
+    return True
+
+
+def _unexplained(a: Points, b: Points) -> np.ndarray:
+    """By how much the trapezoid rule misses the rise from a to b, beyond rounding."""
+    with np.errstate(all="ignore"):
+        rise = np.einsum("ij,ij->i", a.gradient + b.gradient, b.x - a.x) / 2
+        return np.abs(b.log_density - a.log_density - rise) - 1e-11 * np.abs(a.log_density)
