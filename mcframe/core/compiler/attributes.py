@@ -17,15 +17,7 @@ from mcframe.core.compiler.arrays import Array
 from mcframe.core.compiler.ir import Unsupported, builder
 from mcframe.core.compiler.recipe import LIBRARIES, package_of
 from mcframe.core.compiler.table import ARRAY_METHODS, implementation_of
-from mcframe.core.compiler.values import (
-    Closure,
-    Dict,
-    Held,
-    Items,
-    List,
-    Partial,
-    constant_key,
-)
+from mcframe.core.compiler.values import Closure, Dict, Held, Items, List, Partial, constant_key
 from mcframe.core.state import State
 
 FOREIGN = LIBRARIES - {"mcframe"}

@@ -46,7 +46,6 @@ def _staged_call_user(function: Any, *args: Any, like: Any, interpret: Any = Fal
 
 def _compiled_call(function: Any, args: tuple[Any, ...], like: Any) -> Any:
     program, handler, done = builder(), ir.Label(), ir.Label()
-    buffers = [arg.buffer for arg in args if isinstance(arg, Array)]
     for private in (True, False):  # without copies too, if the function writes into none
         body: list[ir.Statement] = []
         failures = len(program.failures)
@@ -54,7 +53,7 @@ def _compiled_call(function: Any, args: tuple[Any, ...], like: Any) -> Any:
             given = [arg.copy() if private and isinstance(arg, Array) else arg for arg in args]
             result = staged_conformed(calls.call(function, *given), like)
         written = any(arg.buffer.writes for arg in given if isinstance(arg, Array))
-        if written or not buffers or all(_is_small(arg) for arg in args):
+        if written or all(map(_is_small, args)):
             break
     may_fail = len(program.failures) > failures
     if may_fail:  # it keeps the other guards behind the arguments, which the handler reads

@@ -16,13 +16,7 @@ from mcframe.core.compiler import ahead, attributes, complexes, frame, ir, recor
 from mcframe.core.compiler.ir import Unsupported, builder
 from mcframe.core.compiler.recipe import package_of
 from mcframe.core.compiler.table import implementation_of
-from mcframe.core.compiler.values import (
-    Closure,
-    Held,
-    Items,
-    OneShot,
-    Partial,
-)
+from mcframe.core.compiler.values import Closure, Held, Items, OneShot, Partial
 
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 _ITERATORS = (zip, enumerate, reversed, map, filter)

@@ -12,10 +12,7 @@ from llvmlite import ir as llvm
 from mcframe.core.compiler import primitives
 from mcframe.core.compiler.ir import Buffer, Op, Statement
 from mcframe.core.compiler.primitives import BIT, BYTE, POINTER, WORD
-from mcframe.core.compiler.statements import (
-    operations,
-    uses_in,
-)
+from mcframe.core.compiler.statements import operations, uses_in
 
 CACHE_LINE = 64  # bytes; a vector that straddles two takes twice as long to load or store
 

@@ -61,7 +61,7 @@ class Buffer:
     writable: bool = True
     span: Any = None  # of the entries, as for a Scalar
     aliases: set[Buffer] = attrs.field(factory=set, repr=False)
-    writes: int = 0
+    writes: int = 0  # counts the assignments into it that Python would make
     version: int = 0  # counts every statement that may change it, the library's own included
     origin: Any = attrs.field(default=None, repr=False)  # see `origins`
     settled: bool = False  # written once in a call of the program, ahead of every read
@@ -83,7 +83,8 @@ class Op:
 
 # store(buffer, offset, value)      allocate(buffer, size), which keeps the contents
 # label(label)   jump(label)        guard(condition, failure, label or None)   abort()
-# call(address, *arguments)         input(position), the word that the caller passed
+# call(address, *arguments)
+# These have no effect: input(position) and argument(position), for what the caller passed.
 EFFECTS = {"store", "allocate", "label", "jump", "guard", "abort", "call"}
 
 

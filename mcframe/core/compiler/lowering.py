@@ -13,12 +13,7 @@ from mcframe.core.compiler.heap import CACHE_LINE, Heap
 from mcframe.core.compiler.ir import Branch, Buffer, Label, Loop, Op, Statement
 from mcframe.core.compiler.primitives import BYTE, POINTER, TYPES, WORD
 from mcframe.core.compiler.scalars import Scalar, dtype_of
-from mcframe.core.compiler.statements import (
-    listing,
-    running_sum,
-    sources_in,
-    uses_in,
-)
+from mcframe.core.compiler.statements import listing, running_sum, sources_in, uses_in
 
 COUNTERS = 3  # integers that change from call to call
 OUT_OF_MEMORY = -1

@@ -1,7 +1,8 @@
 """How a matrix was made, so that a product with it can be had without it.
 
 `np.diag(v) @ x` is `v * x`, and `(v[:, None] * a) @ x` is `v * (a @ x)`. The matrix is staged
-all the same, and is dropped later if nothing else reads it.
+all the same, and is dropped later if nothing else reads it. Its zeros are never multiplied, so
+an infinite entry of `x` spreads no NaN.
 """
 
 from __future__ import annotations

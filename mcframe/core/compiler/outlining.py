@@ -8,21 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from mcframe.core.compiler.ir import (
-    EFFECTS,
-    Branch,
-    Buffer,
-    Label,
-    Loop,
-    Op,
-    Statement,
-)
+from mcframe.core.compiler.ir import EFFECTS, Branch, Buffer, Label, Loop, Op, Statement
 from mcframe.core.compiler.scalars import Scalar
-from mcframe.core.compiler.statements import (
-    Footprint,
-    operations,
-    uses_in,
-)
+from mcframe.core.compiler.statements import Footprint, operations, uses_in
 
 BUSY_DEPTH = 2  # a program's outer loop is over chains or paths, and the next is over steps
 _TIED = (EFFECTS - {"store"}) | {"argument"}  # to the function that they are in

@@ -32,9 +32,8 @@ def sources_in(body: list[Statement]) -> dict[Any, Op]:
 
 def uses_in(body: list[Statement]) -> Counter[Any]:
     """How often each scalar and buffer is an operand, in the order of their first uses."""
-    return Counter(
-        [arg for step in walk(body) for arg in operands(step) if isinstance(arg, _NAMED)]
-    )
+    used = [arg for step in walk(body) for arg in operands(step) if isinstance(arg, _NAMED)]
+    return Counter(used)
 
 
 def written(op: Op) -> list[Buffer]:
@@ -57,10 +56,11 @@ class Footprint:
         for step in walk([statement]):
             self.reads.update([arg for arg in operands(step) if isinstance(arg, _NAMED)])
             if isinstance(step, Op):
-                self.writes.update(written(step), [step.result] * (step.result is not None))
+                self.writes.update(written(step), [step.result])
                 self.has_guard |= step.name == "guard"
             elif isinstance(step, Loop):
                 self.writes.add(step.index)
+        self.writes.discard(None)
 
     def shared_with(self, other: Footprint) -> set[Any]:
         """What one of the two changes, and both touch."""

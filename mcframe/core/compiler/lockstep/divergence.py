@@ -7,11 +7,7 @@ from typing import Any, NamedTuple
 
 from mcframe.core.compiler.ir import Branch, Buffer, Label, Loop, Op, Statement, operands
 from mcframe.core.compiler.scalars import Scalar
-from mcframe.core.compiler.statements import (
-    is_op,
-    operations,
-    sources_in,
-)
+from mcframe.core.compiler.statements import is_op, operations, sources_in
 
 
 class _Place(NamedTuple):

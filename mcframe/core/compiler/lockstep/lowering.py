@@ -13,10 +13,7 @@ from mcframe.core.compiler.lockstep.memory import WideMemory
 from mcframe.core.compiler.lockstep.packing import packed
 from mcframe.core.compiler.primitives import BIT, WORD
 from mcframe.core.compiler.scalars import Scalar
-from mcframe.core.compiler.statements import (
-    is_op,
-    operations,
-)
+from mcframe.core.compiler.statements import is_op, operations
 
 
 class LockstepLowering(WideMemory):

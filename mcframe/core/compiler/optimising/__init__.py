@@ -6,11 +6,11 @@ from mcframe.core.compiler.ir import Statement
 from mcframe.core.compiler.optimising.chains import with_short_chains
 from mcframe.core.compiler.optimising.choices import with_shared_choices
 from mcframe.core.compiler.optimising.dead_code import without_dead_code
-from mcframe.core.compiler.optimising.fission import distributed
+from mcframe.core.compiler.optimising.fission import with_bare_recurrences
 from mcframe.core.compiler.optimising.flattening import flattened
 from mcframe.core.compiler.optimising.forwarding import forwarded
 from mcframe.core.compiler.optimising.fusion import fused
-from mcframe.core.compiler.optimising.identities import simplified
+from mcframe.core.compiler.optimising.identities import with_identities
 from mcframe.core.compiler.optimising.once import without_repeats
 from mcframe.core.compiler.optimising.tables import with_tables
 
@@ -20,8 +20,9 @@ __all__ = ["finished", "optimised", "without_dead_code"]
 def optimised(body: list[Statement], repeated: bool = False) -> list[Statement]:
     """A faster body. `repeated` says that it is part of a loop. The prologue may grow."""
     body = without_dead_code(forwarded(without_repeats(body, repeated)))
-    body = without_dead_code(simplified(fused(body)))
-    return without_dead_code(distributed(with_tables(flattened(body), repeated)))
+    body = without_dead_code(with_identities(fused(body)))
+    body = with_tables(flattened(body), repeated)
+    return without_dead_code(with_bare_recurrences(body))
 
 
 def finished(body: list[Statement]) -> list[Statement]:

@@ -27,7 +27,7 @@ SHORTEST, LONGEST = 16, 2**20  # turns; each value that is passed on takes a wor
 ANYWHERE, BEFORE, RECURRENCE, AFTER = range(4)
 
 
-def distributed(body: list[Statement]) -> list[Statement]:
+def with_bare_recurrences(body: list[Statement]) -> list[Statement]:
     return split_by(_split, body)
 
 

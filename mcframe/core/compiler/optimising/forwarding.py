@@ -9,10 +9,7 @@ from typing import Any
 from mcframe.core.compiler.ir import EFFECTS, Buffer, Op, Statement, operands
 from mcframe.core.compiler.optimising.offsets import expanded
 from mcframe.core.compiler.scalars import key_of
-from mcframe.core.compiler.statements import (
-    rebuilt,
-    substituted,
-)
+from mcframe.core.compiler.statements import is_op, rebuilt, substituted
 
 
 def forwarded(body: list[Statement], names: dict[Any, Any] | None = None) -> list[Statement]:
@@ -28,16 +25,15 @@ def forwarded(body: list[Statement], names: dict[Any, Any] | None = None) -> lis
         args = substituted(operands(step), names)
         if not isinstance(step, Op):
             kept.append(rebuilt(step, args[0], forwarded(step.body, names)))
+        elif step.name == "load" and args[1] in held.get(args[0], ()):
+            names[step.result] = held[args[0]][args[1]]
         else:
-            if step.name == "load" and type(args[1]) is int and args[1] in held.get(args[0], ()):
-                names[step.result] = held[args[0]][args[1]]
-                continue
-            if step.name == "store" and type(args[1]) is int and _is_small(args[0]):
-                held.setdefault(args[0], {})[args[1]] = args[2]
-            elif step.name == "store":
-                held.pop(args[0], None)
             kept.append(Op(step.name, args, step.result))
-        if not isinstance(step, Op) or step.name in ("label", "call"):
+        if is_op(step, "store") and type(args[1]) is int and _is_small(args[0]):
+            held.setdefault(args[0], {})[args[1]] = args[2]
+        elif is_op(step, "store"):
+            held.pop(args[0], None)
+        elif not isinstance(step, Op) or step.name in ("label", "call"):
             held = {}
     return kept
 

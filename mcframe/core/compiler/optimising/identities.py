@@ -1,7 +1,7 @@
 """Undoes exponentials: a log link followed by a log density would take log(exp(x)) of each datum.
 
-A result changes by no more than if the exponent had been rounded another way. The root in
-`abs(z) ** 2` is undone too.
+A result changes as if the exponent had been rounded another way, and a product with the exponential
+no longer overflows or underflows. The root in `abs(z) ** 2` is undone too.
 """
 
 from __future__ import annotations
@@ -37,29 +37,32 @@ class _Factors(NamedTuple):
         return x + apply("log", of_other) if self.power > 0 else x - apply("log", of_other)
 
 
-def simplified(body: list[Statement]) -> list[Statement]:
-    names: dict[Any, Any] = {}
-    body = _Rewriter(names).rewritten(body)
-    return renamed(body, names) if names else body
+def with_identities(body: list[Statement]) -> list[Statement]:
+    rewriter = _Rewriter()
+    body = rewriter.rewritten(body)
+    return renamed(body, rewriter.names) if rewriter.names else body
 
 
 class _Rewriter:
-    def __init__(self, names: dict[Any, Any]) -> None:
-        self.names = names
+    """A rule takes an operation's arguments, and gives its result more cheaply, or else None."""
+
+    def __init__(self) -> None:
+        self.names: dict[Any, Any] = {}
         self.sources: dict[Any, Op] = {}
+        self.rules: Any = {"log": self.log, "pow": self.power, ">": self.above, "mul": self.product}
 
     def rewritten(self, block: list[Statement]) -> list[Statement]:
         result: list[Statement] = []
         for step in block:
             if not isinstance(step, Op):
                 step.body = self.rewritten(step.body)
-            elif rule := getattr(self, _RULES.get(step.name, ""), None):
+            elif rule := self.rules.get(step.name):
                 with ir.setting(body=result):
                     found = rule(*step.args)
                 if found is not None:
                     self.names[step.result] = found
                     continue
-            if isinstance(step, Op) and step.name in ("exp", "mul", "div", "select", "hypot"):
+            if isinstance(step, Op):
                 self.sources[step.result] = step
             result.append(step)
         return result
@@ -107,9 +110,6 @@ class _Rewriter:
         root = self._source(x, "hypot") if x is y else None
         return root and root.args[0] * root.args[0] + root.args[1] * root.args[1]
 
-    def greater(self, x: Any, bound: Any) -> Any:
+    def above(self, x: Any, bound: Any) -> Any:
         exp = self._source(x, "exp")
         return exp.args[0] >= LOWEST if exp and bound == 0 else None
-
-
-_RULES = {"log": "log", "pow": "power", ">": "greater", "mul": "product"}

@@ -12,14 +12,7 @@ from typing import Any
 
 from mcframe.core.compiler.ir import Branch, Buffer, Loop, Op, Statement, builder, walk
 from mcframe.core.compiler.scalars import Scalar
-from mcframe.core.compiler.statements import (
-    CHEAP,
-    Footprint,
-    is_op,
-    operations,
-    renamed,
-    written,
-)
+from mcframe.core.compiler.statements import CHEAP, Footprint, is_op, operations, renamed, written
 
 _CONTROL = {"label", "jump", "abort", "argument"}
 
