@@ -40,12 +40,11 @@ def diagnose(draws: np.ndarray, names: Sequence[str] | None = None) -> None:
 
     sample = _thinned(draws, total=min(max(2**15 // dim, 128), 1024), least=8)
     sample = np.ascontiguousarray(sample.transpose(2, 0, 1), dtype=float)
-    still = still_chains(sample)
-    suspicion = _suspicion(sample)
+    suspicion, still = _suspicion(sample)
     if still.any() and _check_frozen(draws, sample, still, names):
         suspicion[still.any(axis=1)] = 0  # a frozen chain disagrees too, but that's no news
-    suspects = [i for i in np.argsort(-suspicion)[:MOST_SUSPECTS] if suspicion[i] > 1]
-    _check_mixing(draws, suspects, names)
+    suspects = sorted((suspicion > 1).nonzero()[0], key=lambda i: -suspicion[i])
+    _check_mixing(draws, suspects[:MOST_SUSPECTS], names)
 
 
 def _thinned(draws: np.ndarray, total: int, least: int) -> np.ndarray:
@@ -61,22 +60,26 @@ def _label(coordinate: int, names: Sequence[str] | None) -> str:
     return f"x[{coordinate}]" if names is None else names[coordinate]
 
 
-def _suspicion(sample: np.ndarray) -> np.ndarray:
-    """A score for each coordinate of (dim, chain, draw) values; above 1 deserves a closer look."""
+def _suspicion(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For (dim, chain, draw) values: a score for each coordinate, and the chains that look still.
+
+    A score above 1 deserves a closer look.
+    """
     dim, chains, length = sample.shape
     count = chains * length
     with np.errstate(all="ignore"):  # a constant or infinite coordinate scores NaN: no suspect
         flat = sample.reshape(dim, count)
-        flat = flat - flat.mean(axis=1, keepdims=True)
-        flat /= np.abs(flat).max(axis=1, keepdims=True)
-        squares = np.einsum("it,it->i", flat, flat)
-        correlation = np.einsum("it,it->i", flat[:, 1:], flat[:, :-1]) / squares
-        time = (1 + correlation) / (1 - correlation)
-        if chains == 1:
-            return time * 3 * MIN_ESS / count
-        sums = np.einsum("ict->ic", flat.reshape(sample.shape))
-        between = np.einsum("ic,ic->i", sums, sums) / squares * chains / (chains - 1)
-        return np.maximum(time * 3 * MIN_ESS / count, between / 1.5 / chance_ratio(chains - 1, z=2))
+        flat = flat - flat.sum(axis=1, keepdims=True) / count
+        flat /= np.abs(flat).sum(axis=1, keepdims=True)
+        scaled = flat.reshape(sample.shape)
+        moves, sums = scaled[..., 1:] - scaled[..., :-1], scaled.sum(axis=2)
+        squares, travel = np.vecdot(flat, flat), np.vecdot(moves, moves)
+        time = 4 * squares / travel.sum(axis=1) * (1 - 1 / length) - 1  # (1 + ρ) / (1 - ρ)
+        scores = time * (3 * MIN_ESS / count)
+        if chains > 1:
+            between = np.vecdot(sums, sums) / squares * (chains / (chains - 1))
+            scores = np.maximum(scores, between / (1.5 * chance_ratio(chains - 1, z=2)))
+        return scores, ~(travel > 0)
 
 
 def _check_frozen(

@@ -23,7 +23,7 @@ from mcframe.mcmc.kernels.ensemble import rows
 from mcframe.mcmc.kernels.ensemble.evaluations import Evaluations, are_worth_spreading
 from mcframe.mcmc.starting import Points
 from mcframe.targets.model import Model
-from mcframe.targets.naming import shown
+from mcframe.targets.naming import blank_row
 from mcframe.targets.quantities import constrained_rows
 
 POINT_STATISTICS = {"proposal", "proposal_origin", "level_draws"}  # shown like the draws
@@ -71,7 +71,7 @@ class Run:
         first = kernel.start(density, x if walkers == 1 else np.tile(x, (walkers, 1)))
         fields = dict(kernel=first, rng=_UNSEEDED, log=Density.new_log(x), seeded=np.array(False))
         stats = kernel.statistics(first) if walkers == 1 else rows.of_one(kernel.statistics(first))
-        draw = State(x=shown(density.target, x), stats=State(lp=0.0, **stats))
+        draw = State(x=blank_row(density.target, x), stats=State(lp=0.0, **stats))
         return cls(density, kernel, State.wrapping(fields), draw, 0, thin, walkers=walkers)
 
     def at(self, points: Points, seed: int, **changes: Any) -> Run:

@@ -13,6 +13,11 @@ def shown(target: Target, x: np.ndarray) -> np.ndarray:
     return target.parameter_layout.row(x) if isinstance(target, Model) else x
 
 
+def blank_row(target: Target, x: np.ndarray) -> np.ndarray:
+    """Of the shape and type that `shown` gives."""
+    return np.zeros(target.parameter_layout.width) if isinstance(target, Model) else x
+
+
 def described(target: Target, x: np.ndarray) -> str:
     """A point, for a message."""
     if not isinstance(target, Model):

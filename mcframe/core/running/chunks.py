@@ -17,6 +17,7 @@ from mcframe.core.running.background import in_background
 from mcframe.core.running.progress import Progress
 
 CHUNK_SECONDS, LONGEST_CHUNK = 0.02, 0.4
+GROWTH = 64  # a chunk is at most so many times the last, and a guessed pace is trusted no further
 CALL_SECONDS = 2e-5  # a generous allowance for what a chunk costs beyond its steps
 WORTH_A_THREAD = 3e-4  # seconds of work that is left
 SLOW_STEP = 2e-4  # seconds; one of NUTS's steps can take a thousand times as long as the last
@@ -58,7 +59,8 @@ class Runner:
     ) -> None:
         self._program, self._threads = program, thread_count(threads, program)
         self._lock, self._progress = threading.Lock(), progress
-        self._chunk, self.pace = 1, pace  # steps, and the seconds that one took
+        self.pace = pace  # the seconds that a step took
+        self._chunk = max(1, int(CHUNK_SECONDS / GROWTH / (pace + 1e-9)))  # steps
         self._quickest = math.inf  # of the calls
         self._next = self._end = 0
         self._stopped = False
@@ -124,7 +126,7 @@ class Runner:
             self._quickest = min(self._quickest, seconds)
             wanted = min(max(CHUNK_SECONDS, 10 * self._quickest), LONGEST_CHUNK)
             fitting = int(steps * wanted / seconds)
-            self._chunk = max(1, min(fitting, max(64 * steps, self._chunk)))
+            self._chunk = max(1, min(fitting, max(GROWTH * steps, self._chunk)))
             self.pace = max(seconds - CALL_SECONDS, 0.0) / steps
             if self._progress is not None:
                 self._progress.add(steps)

@@ -113,15 +113,19 @@ def _centred(rows: np.ndarray, count: int) -> np.ndarray:
 
 
 def _mismatch(x: np.ndarray, g: np.ndarray, per_x: Any, per_g: Any, count: int) -> float:
-    """The trace of (Corr x - Corr g)⁴, which is 0 if no metric beats a diagonal one."""
+    """The trace of (Corr x - Corr g)⁴, which is 0 if no metric beats a diagonal one.
+
+    The factors come in turn from the two halves of the window, so that one outlier counts little.
+    """
     dim = len(per_x)
-    gaps, total = np.zeros((dim, dim)), 0.0
+    gaps, total = np.zeros((2, dim, dim)), 0.0
     for i in range(count):
         dx, dg = in_range(x, i) * per_x, in_range(g, i) * per_g
         for j in range(dim):
-            row = in_range(gaps, j)
+            row = in_range(gaps, int(2 * i >= count), j)
             row += in_range(dx, j) * dx - in_range(dg, j) * dg
     for j in range(dim):
         for k in range(dim):
-            total += (in_range(gaps, j) @ in_range(gaps, k)) ** 2
-    return total
+            entry = in_range(gaps, 0, j) @ in_range(gaps, 1, k)
+            total += entry * (in_range(gaps, 0, k) @ in_range(gaps, 1, j))
+    return 2**4 * total
