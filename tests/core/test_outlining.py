@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from mcframe.core.compiler import Program
+from mcframe.core.compiler import Program, outlining
 from mcframe.core.hints import rolled, seldom
 from mcframe.core.state import State
 
@@ -32,3 +32,21 @@ def test_shared_loops_and_hasty_code_give_what_python_gives(hasty):
     Program(_steps, found, x, hasty=hasty)()
     for ours, theirs in zip(found.leaves(), expected.leaves(), strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=1e-12)
+
+
+def _products(state, a):
+    for _ in range(len(a)):
+        for _ in range(len(a)):
+            state.x = np.tanh(a @ state.x) / np.sum(a * a, axis=1)
+            state.total += np.max(state.x)
+
+
+def test_a_crowded_program_shares_even_its_busy_loops(monkeypatch):
+    monkeypatch.setattr(outlining, "CROWDED", 0)
+    a = np.cos(np.arange(121.0)).reshape(11, 11) + 6 * np.eye(11)
+    expected = State(x=np.ones(11), total=0.0)
+    found = expected.copy()
+    _products(expected, a)
+    Program(_products, found, a)()
+    for ours, theirs in zip(found.leaves(), expected.leaves(), strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-10)

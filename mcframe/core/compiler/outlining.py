@@ -1,18 +1,20 @@
 """Chooses the loops that become functions of their own, which makes a program quicker to compile.
 
 LLVM's time grows faster than the number of loops in a function, and many loops are alike, so they
-can share one. But a call costs a few nanoseconds, so loops that run in every step stay in place.
+can share one. But a call costs a few nanoseconds, so loops that run in every step stay in place,
+unless the program is crowded with them.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
-from mcframe.core.compiler.ir import EFFECTS, Branch, Buffer, Label, Loop, Op, Statement
+from mcframe.core.compiler.ir import EFFECTS, Branch, Buffer, Label, Loop, Op, Statement, walk
 from mcframe.core.compiler.scalars import Scalar
 from mcframe.core.compiler.statements import Footprint, operations, uses_in
 
 BUSY_DEPTH = 2  # a program's outer loop is over chains or paths, and the next is over steps
+CROWDED = 300_000  # busy loops times statements, to which LLVM's time is then proportional
 _TIED = (EFFECTS - {"store"}) | {"argument"}  # to the function that they are in
 
 
@@ -42,7 +44,25 @@ def idle_loops(program: list[Statement]) -> set[Loop]:
             elif isinstance(step.count, Scalar) and (seldom or depth < BUSY_DEPTH):
                 yield step
 
-    return set(found_in(program, 0, 0))
+    idle = set(found_in(program, 0, 0))
+    steps = walk(program)
+    busy = sum(isinstance(step, Loop) and step not in idle for step in steps)
+    return idle.union(_nests(program, lanes)) if busy * len(steps) > CROWDED else idle
+
+
+def _nests(body: list[Statement], lanes: set[Scalar]) -> Iterator[Loop]:
+    """The outermost loops that hold nothing but arithmetic and other such loops."""
+    for step in body:
+        if isinstance(step, Op) or getattr(step, "count", None) in lanes:
+            continue
+        inner = list(walk(step.body))
+        if isinstance(step, Loop) and all(
+            _is_plain(part) or (isinstance(part, Loop) and part.count not in lanes)
+            for part in inner
+        ):
+            yield step
+        else:
+            yield from _nests(step.body, lanes)
 
 
 def _is_plain(step: Statement) -> bool:
