@@ -8,7 +8,8 @@ import pytest
 from compiled import assert_same, compiled
 from scipy import integrate, linalg, signal
 
-from mcframe import autodiff
+from mcframe import autodiff, logpdf
+from mcframe.core.errors import CompileError
 
 RNG = np.random.default_rng(0)
 X, A, STACK = RNG.normal(size=10), RNG.normal(size=(10, 11)), RNG.normal(size=(12, 10, 11))
@@ -87,3 +88,47 @@ def test_a_solution_has_a_gradient_and_a_failure_gives_nan():
 
     np.testing.assert_allclose(autodiff.value_and_gradient(growth, [2, 0.25])[1], [4, 16], 1e-6)
     assert np.isnan(autodiff.value_and_gradient(growth, [2, 1])[0])
+
+
+def collected(x, n):
+    y, path = x[:3], [x[:3]]
+    for _ in range(n):
+        y = 0.4 * path[-1][::-1] + 0.5 * np.cos(y)
+        path.append(y)
+    blocks = [np.outer(row, x) for row in path]
+    joined = np.concatenate(blocks, axis=1), np.vstack(path), np.hstack(path), sum(blocks)
+    return flat(np.array(path)[:, 1], *joined)
+
+
+def test_a_long_loop_collects_arrays_in_a_list():
+    assert_same(collected, X, 70)
+
+    def total(x):
+        return np.sum(np.cos(collected(x, 70)))
+
+    v = 1e-6 * np.cos(np.arange(10))
+    slope = autodiff.value_and_gradient(total, X)[1] @ v
+    assert slope == pytest.approx((total(X + v) - total(X - v)) / 2, rel=1e-6)
+
+
+def test_arrays_of_many_shapes_are_written_out():
+    def ragged(a):  # each turn is long enough for a table to be tried first
+        return np.concatenate([logpdf.gamma(a[i, : i + 1], 2, a[i, 0]) for i in range(len(a))])
+
+    assert_same(ragged, A**2)
+
+
+@pytest.mark.parametrize("is_before", [True, False])
+def test_a_listed_array_that_changes_is_refused(is_before):
+    def aliased(x):
+        y, path = x.copy(), []
+        for _ in range(70):
+            if is_before:
+                y += 1
+            path.append(y)
+            if not is_before:
+                y += 1
+        return np.array(path)
+
+    with pytest.raises(CompileError):
+        compiled(aliased, X)

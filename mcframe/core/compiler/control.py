@@ -17,7 +17,7 @@ from mcframe.core.compiler.flow import Flow, Instruction
 from mcframe.core.compiler.ir import Branch, Buffer, Unsupported, builder
 from mcframe.core.compiler.merge import UNBOUND
 from mcframe.core.compiler.scalars import Scalar
-from mcframe.core.compiler.values import Items, may_hold_closure
+from mcframe.core.compiler.values import GrowsByArrays, Items, may_hold_closure
 
 RETURNED = math.inf  # the position of a path that has left the function
 MOST_COPIES = 64  # of a statement in nested loops that are written out
@@ -200,8 +200,13 @@ class Control(ABC):
         """Stage a loop as a loop. Returns whether it can run out."""
         try:
             problem = self._stage_loop(header, items)
-        except Unsupported:
-            if not (items and _may_be_written_out(items.length)):
+        except Unsupported as obstacle:
+            is_few = items is not None and _may_be_written_out(items.length)
+            if isinstance(obstacle, GrowsByArrays):
+                most = MOST_STATEMENTS // (obstacle.statements + 1)
+                if not (items and is_few and scalars.proved(operator.le, items.length, most)):
+                    obstacle.restage_with_rows(is_forced=not is_few)
+            if not (items and is_few):
                 raise
             # Its turns may compile one by one, as where each adds an array to a list.
             return self._write_out(header, items)

@@ -20,7 +20,7 @@ from mcframe.core.compiler.machine import machine_code
 from mcframe.core.compiler.optimising import finished, optimised, without_dead_code
 from mcframe.core.compiler.recipe import Recipe
 from mcframe.core.compiler.scalars import Scalar
-from mcframe.core.compiler.values import Restage
+from mcframe.core.compiler.values import Restage, gives_up_rows
 from mcframe.core.errors import CompileError, InterpreterWarning, warn
 
 REMEMBERED_PLANS = 64  # for each function
@@ -165,4 +165,9 @@ def stage(function: Callable[..., Any], args: tuple[Any, ...], counters: int) ->
                 calls.call(callee, *staged.inputs.arguments(), *numbers)
             except Restage:
                 continue
-            return staged
+            except Unsupported:
+                if gives_up_rows(growable):
+                    continue
+                raise
+            if not (staged.interpreted and gives_up_rows(growable)):
+                return staged

@@ -20,11 +20,37 @@ from mcframe.core.compiler.scalars import Scalar
 LONGEST_LIST = 64  # a longer run of numbers goes into a buffer
 IDLE_CONTEXT = nullcontext()  # the only thing that a `with` may enter
 BY_IDENTITY = (Enum, type, ModuleType, BuiltinFunctionType, np.ufunc, type(np.sum))
+_ROWS, _WRITTEN_OUT = "rows", "written out"  # in the keys of the builder's `growable`
 _CONSTANTS = (int, float, str, np.dtype, *BY_IDENTITY)
 
 
 class Restage(BaseException):
     """Staging learned something that changes what came before, and must start again."""
+
+
+class GrowsByArrays(Unsupported):
+    """A loop adds arrays to a list. It can be written out, or else they become rows of a table."""
+
+    def __init__(self, birthplace: Any) -> None:
+        super().__init__("a list that a branch changes can hold only numbers")
+        self.birthplace = birthplace
+        self.statements = len(ir.walk(builder().body))  # of the turn so far
+
+    def restage_with_rows(self, is_forced: bool) -> None:
+        growable, key = builder().growable, (self.birthplace, _ROWS)
+        if key not in growable and (is_forced or _WRITTEN_OUT not in growable):
+            growable[key] = float
+            raise Restage
+
+
+def gives_up_rows(growable: dict[Any, type]) -> bool:
+    """After a failure, go back once to writing out those loops that can be."""
+    has_rows = any(isinstance(key, tuple) and key[-1] is _ROWS for key in growable)
+    if _WRITTEN_OUT in growable or not has_rows:
+        return False
+    growable.clear()
+    growable[_WRITTEN_OUT] = bool
+    return True
 
 
 @attrs.frozen(eq=False)
@@ -185,7 +211,7 @@ class List:
     """A list. It is kept as Python's own unless a branch or a loop changes it.
 
     In that case staging starts again, and the lists born at the same place are then numbers
-    in a buffer that grows.
+    in a buffer that grows, or arrays of one shape.
     """
 
     def __init__(self, items: Any = ()) -> None:
@@ -195,6 +221,7 @@ class List:
         self.items: list[Any] = []
         self.buffer: Buffer | None = None
         self.readers: list[Buffer] = []  # a token for each iteration over the list
+        self.row_shape: Any = None if (birthplace, _ROWS) in program.growable else ()
         if birthplace in program.growable:
             self.buffer, self.length = Buffer(program.growable[birthplace]), scalars.Variable(0)
         self.extend(items)
@@ -207,8 +234,10 @@ class List:
             )
         if self.buffer is None and program.region is self.region:
             return
-        if not scalars.is_number(value):
-            raise Unsupported("a list that a branch or a loop changes can hold only numbers")
+        if isinstance(value, Array) and self.row_shape == ():
+            raise GrowsByArrays(self.birthplace)
+        if not (scalars.is_number(value) or isinstance(value, Array)):
+            raise Unsupported("a list that a branch or a loop changes holds numbers or arrays")
         dtype = arrays.common_dtype(value, *filter(scalars.is_number, self.items))
         dtype = scalars.widest(dtype, program.growable.get(self.birthplace, bool))
         if self.buffer is None or dtype is not self.buffer.dtype:
@@ -223,8 +252,24 @@ class List:
             return
         position = self.length.value
         self.length.value = position + 1
-        ir.emit("allocate", self.buffer, position + 1)
-        scalars.store(self.buffer, position, value)
+        if self.row_shape == ():
+            ir.emit("allocate", self.buffer, position + 1)
+            scalars.store(self.buffer, position, value)
+        else:
+            self._add_row(self.buffer, position, arrays.as_array(value))
+
+    def _add_row(self, buffer: Buffer, position: Any, row: Array) -> None:
+        """Python would keep the array itself, so it must be one that never changes."""
+        if any(other.writes for other in row.buffer.aliases | {row.buffer}):
+            raise Unsupported("a long loop adds to a list an array that is written to; use .copy()")
+        shape = self.row_shape = self.row_shape or row.shape
+        if not (shape and shape == row.shape and all(map(scalars.is_invariant, shape))):
+            raise Unsupported("the arrays that a long loop adds to a list must have one shape")
+        ir.emit("allocate", buffer, (position + 1) * row.size)
+        place = arrays.contiguous(buffer, shape, position * row.size)
+        for index in arrays.indices(shape):
+            place.put(index, row.at(*index))
+        arrays.stands_for(place, row)
 
     def extend(self, values: Any) -> None:
         source = items_of(values)
@@ -237,6 +282,8 @@ class List:
                 self.append(source.item(i))
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        if self.row_shape != ():
+            raise Unsupported("it assigns to a list that a long loop fills with arrays")
         if not scalars.is_number(key):
             raise Unsupported("assigning to a slice of a list is not compiled")
         with ir.setting(region=object() if isinstance(key, Scalar) else builder().region):
@@ -246,7 +293,7 @@ class List:
     def contents(self) -> Any:
         if self.buffer is None:
             return tuple(self.items)
-        return arrays.contiguous(self.buffer, (self.length.value,))
+        return arrays.contiguous(self.buffer, (self.length.value, *self.row_shape))
 
     def iterated(self) -> Items:
         self.readers.append(Buffer(bool))

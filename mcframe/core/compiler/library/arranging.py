@@ -30,8 +30,18 @@ def _copy_into(destination: Array, source: Array) -> None:
         destination.put(index, source.at(*index))
 
 
+def _as_table(pieces: Any) -> Array | None:
+    """A list that a long loop has filled with arrays, with one more axis than they."""
+    return pieces.contents() if isinstance(pieces, List) and pieces.row_shape else None
+
+
 @implements(np.concatenate, np.concat)
 def concatenate(pieces: Any, /, axis: Any = 0) -> Array:
+    if (table := _as_table(pieces)) is not None:
+        k = axis_from(axis, table.ndim - 1)
+        moved = moveaxis(table, 0, k)
+        shape = (*moved.shape[:k], moved.shape[k] * moved.shape[k + 1], *moved.shape[k + 2 :])
+        return arrays.contiguous(moved.copy().buffer, shape)
     parts, axes = zip(*(with_axis(piece, axis) for piece in items_of(pieces)), strict=True)
     shape = tuple(
         arrays.as_length(sum(lengths)) if k == axes[0] else arrays.same_length(*lengths)
@@ -51,12 +61,16 @@ def _stack(arrays: Any, axis: Any = 0) -> Array:
 
 @implements(np.hstack)
 def _hstack(tup: Any) -> Array:
+    if (table := _as_table(tup)) is not None:
+        return concatenate(tup, min(table.ndim - 2, 1))
     parts = tuple(at_least(1, piece) for piece in items_of(tup))
     return concatenate(parts, min(parts[0].ndim - 1, 1))
 
 
 @implements(np.vstack)
 def _vstack(tup: Any) -> Array:
+    if (table := _as_table(tup)) is not None:
+        return table.copy() if table.ndim == 2 else concatenate(tup)
     return concatenate(tuple(at_least(2, piece) for piece in items_of(tup)))
 
 

@@ -99,6 +99,8 @@ def _all(values: Any, /) -> Any:
 
 @implements(sum)
 def _sum(values: Any, start: Any = 0) -> Any:
+    if isinstance(values, List) and values.row_shape:
+        return start + calls.call(np.sum, values, 0)
     return folded(functools.partial(operators.binary, "+"), items_of(values), start)
 
 
