@@ -17,9 +17,11 @@ from mcframe.autodiff.rules import without_nan
 class Adjoint(NamedTuple):
     value: Any
     untested_from: Any = None  # the store of a sum, or an operation
+    is_exact: bool = False  # no slope but 1 or -1 has met it since it was tested
 
     def tested(self) -> Any:
-        return self.value if self.untested_from is None else without_nan(self.value)
+        is_safe = self.untested_from is None or self.is_exact
+        return self.value if is_safe else without_nan(self.value)
 
     def for_all_turns(self) -> Adjoint:
         """Fit to be added to those of other turns, which one turn's NaN must not spoil."""

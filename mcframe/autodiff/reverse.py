@@ -99,12 +99,15 @@ class _Sweep:
 
     def _arithmetic(self, op: Op, change: Adjoint) -> None:
         if change.untested_from is None and op.name in ("add", "sub", "mul"):
-            change = Adjoint(change.value, op)
+            change = Adjoint(change.value, op, is_exact=True)
         for i, operand in moving_operands(op):
             if operand in self.outline.active:
                 slope = partial(op, i, self.recall.value)
                 if self._needs_no_test(op, i, change):
-                    self._give(operand, change._replace(value=change.value * slope))
+                    is_exact = change.is_exact and op.name in ("add", "sub", "neg")
+                    self._give(
+                        operand, Adjoint(change.value * slope, change.untested_from, is_exact)
+                    )
                 else:
                     self._give(operand, Adjoint(chained(change.tested(), slope)))
 
@@ -197,7 +200,7 @@ class _Sweep:
                 total.value += block.adjoints[receiver].value
         builder().body.append(statement)
         return [
-            (receiver, block.adjoints[receiver]._replace(value=total.value).tested())
+            (receiver, Adjoint(total.value, block.adjoints[receiver].untested_from).tested())
             for receiver, total in totals.items()
         ]
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from mcframe.core.compiler.elementary import apply
-from mcframe.core.compiler.elementary.statistical import digamma
+from mcframe.core.compiler.elementary.statistical import digamma, psi
 from mcframe.core.compiler.ir import Op, emit
 from mcframe.core.compiler.scalars import Scalar, cast, dtype_of, invert, not_equal, select
 
@@ -56,6 +56,7 @@ RULES: dict[str, tuple[Any, ...]] = {
     "pow_from_log": (lambda b, y: y * b, 0, 0, 0),  # of a base that is data
     "hypot": (lambda a, y: a / y, lambda b, y: b / y),
     "exp": (lambda y: y,),
+    "log_of_exp": (1,),
     "exp2": (lambda y: y * math.log(2),),
     "expm1": (lambda a: apply("exp", a),),
     "log": (lambda a: 1.0 / a,),
@@ -85,6 +86,8 @@ RULES: dict[str, tuple[Any, ...]] = {
     "ndtri": (lambda y: _ROOT_TWO_PI * apply("exp", 0.5 * y * y),),
     "log_ndtr": (lambda a, y: _inverse_mills_ratio(a, y),),
     "lgamma": (lambda a: digamma(a),),
+    "log_gamma": (lambda a: psi(a),),
+    "log_beta": (lambda a, b: psi(a) - psi(a + b), lambda a, b: psi(b) - psi(a + b)),
     "tgamma": (lambda a, y: y * digamma(a),),
     "betaln": (
         lambda a, b: digamma(a) - digamma(a + b),

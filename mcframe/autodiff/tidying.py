@@ -10,6 +10,7 @@ from mcframe.autodiff.trace import Trace, operations, written
 from mcframe.core.compiler import ir
 from mcframe.core.compiler.ir import Branch, Buffer, Label, Loop, Op, Statement
 from mcframe.core.compiler.optimising import optimised
+from mcframe.core.compiler.optimising.choices import with_shared_choices
 from mcframe.core.compiler.scalars import Scalar
 
 _PINNED = ir.EFFECTS | {"load", "copy", "argument"}
@@ -33,7 +34,8 @@ def _optimised(trace: Trace) -> list[Statement]:
         part for array in (trace.value, *trace.extra) for part in (array.buffer, *array.shape)
     ]
     reader = Op("call", (*results, *(buffer for buffer in changed if not trace.is_local(buffer))))
-    return optimised([*trace.body, Op("label", (Label(),)), reader], repeated=True)[:-2]
+    body = optimised([*trace.body, Op("label", (Label(),)), reader], repeated=True)
+    return with_shared_choices(body)[:-2]
 
 
 def _is(step: Statement, name: str) -> bool:

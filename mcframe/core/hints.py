@@ -12,6 +12,7 @@ from mcframe.core.compiler import arrays, calls, implements, ir, scalars
 from mcframe.core.compiler.elementary import arithmetic
 from mcframe.core.compiler.library import products
 from mcframe.core.compiler.outlining import SeldomBegins, SeldomEnds
+from mcframe.core.compiler.statements import BARRIERS
 from mcframe.core.compiler.values import Items
 from mcframe.core.state import State
 
@@ -24,6 +25,38 @@ def rarely(condition: Any, unusual: Any, usual: Any) -> Any:
 
 
 implements(rarely)(lambda *args: arrays.elementwise(arithmetic.rarely, *args))
+
+
+def number_if(condition: Any, function: Callable[[], Any]) -> Any:
+    """`function() if condition else 0.0`, for a condition that nearly always holds.
+
+    Compiled, a function that can't fail or run on is called either way. With no branch between
+    them, each of its loops can share one pass with that of its gradient.
+    """
+    return function() if condition else 0.0
+
+
+@implements(number_if)
+def _staged_number_if(condition: Any, function: Any) -> Any:
+    if not isinstance(condition, scalars.Scalar):
+        return calls.call(function) if condition else 0.0
+    body: list[ir.Statement] = []
+    with ir.setting(body=body, region=object()):
+        number = calls.call(function)
+    if all(map(_is_harmless, ir.walk(body))):
+        ir.builder().body += body
+        return scalars.select(condition, number, 0.0)
+    result = scalars.Variable(0.0)
+    with ir.when(condition):
+        ir.builder().body += body
+        result.value = number
+    return result.value
+
+
+def _is_harmless(step: ir.Statement) -> bool:
+    if isinstance(step, ir.Op):
+        return step.name not in {*BARRIERS, "guard"}
+    return isinstance(step, ir.Loop) and scalars.is_invariant(step.count)
 
 
 def in_range(values: Any, *index: Any) -> Any:

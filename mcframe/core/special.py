@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from mcframe.core.compiler import arrays, calls, implements
+from mcframe.core.compiler.library.pointwise import as_ufunc, binary, unary
 from mcframe.core.compiler.library.special import SCIPY_SPECIAL
 from mcframe.core.compiler.table import F, implementation_of
 
 
 def log_gamma(x: Any) -> Any:
+    """Compiled, it is right only for x >= 0, and so is `log_beta`."""
     from scipy.special import gammaln
 
     return gammaln(x)
@@ -41,8 +43,8 @@ def cholesky(matrix: np.ndarray) -> np.ndarray:
         return np.full(matrix.shape, np.nan)
 
 
-implements(log_gamma)(SCIPY_SPECIAL["gammaln"])
-implements(log_beta)(SCIPY_SPECIAL["betaln"])
+implements(log_gamma)(as_ufunc(unary("log_gamma"), 1))
+implements(log_beta)(as_ufunc(binary("log_beta"), 2))
 implements(log_normal_cdf)(SCIPY_SPECIAL["log_ndtr"])
 implements(cholesky)(implementation_of(np.linalg.cholesky))
 

@@ -92,7 +92,7 @@ def lognormal(x: Any, log_mean: Any = 0.0, log_sd: Any = 1.0) -> Any:
 @on_arrays
 def weibull(x: Any, shape: Any, scale: Any = 1.0) -> Any:
     """With P[X > x] = exp(-(x / scale) ** shape)."""
-    log_scale = np.log(_positive(scale))
+    log_scale = np.log(scale)  # for a scale of 0, infinities of both signs make NaN
     kernel = _times_log(shape - 1, x) - np.exp(shape * (np.log(x) - log_scale))
     constant = np.log(_positive(shape)) - shape * log_scale
     return _zero_where((x < 0) | (x == np.inf), kernel) + constant

@@ -10,6 +10,7 @@ import numpy as np
 
 from mcframe.core.compiler import as_numbers, call_user, name_of
 from mcframe.core.components import defined_later
+from mcframe.core.hints import number_if
 from mcframe.core.staging import interpreted_property
 from mcframe.targets.constraints import Constraint
 from mcframe.targets.layout import Layout
@@ -86,20 +87,21 @@ class Model(Target):
 
         Where the prior is zero the likelihood is not evaluated, and its part is 0.
         """
-        p, log_prior = self.parameter_layout.constrain(np.asarray(x, float))
-        log_likelihood = 0.0
-        if log_prior > -math.inf:
-            # What the prior writes into its `p` must not reach the likelihood.
-            own = self.parameter_layout.record(*[value.copy() for value in p])
-            log_prior += call_user(NanIfSingular(self.log_prior), own, like=0.0)
-            if log_prior > -math.inf:
-                log_likelihood = call_user(NanIfSingular(self.total_log_likelihood), p, like=0.0)
-        return log_prior, log_likelihood
+        p, log_jacobian = self.parameter_layout.constrain(np.asarray(x, float))
+        # What the prior writes into its `p` must not reach the likelihood.
+        own = self.parameter_layout.record(*[value.copy() for value in p])
+        log_prior = log_jacobian + _part(log_jacobian, self.log_prior, own)
+        return log_prior, _part(log_prior, self.total_log_likelihood, p)
 
     def total_log_likelihood(self, p: Any) -> float:
         terms = self.log_likelihood(p)
         is_amiss = terms is None or isinstance(terms, dict)
         return np.sum(as_numbers(terms, name_of(self.log_likelihood)) if is_amiss else terms)
+
+
+def _part(log_factor: float, method: Any, p: Any) -> float:
+    """A term of the log density; or 0, if the factors before it are zero."""
+    return number_if(log_factor > -math.inf, lambda: call_user(NanIfSingular(method), p, like=0.0))
 
 
 def overrides(model: Model, method: str) -> bool:

@@ -9,6 +9,7 @@ from scipy import special
 from mcframe import autodiff
 from mcframe.autodiff import rules
 from mcframe.core.hints import rarely
+from mcframe.core.special import log_beta, log_gamma
 
 POINTS = [(0.3, 0.7), (0.81, 0.13), (0.55, 0.35)]
 
@@ -48,7 +49,7 @@ def distributions(x):
         *(math.erf(a), math.erfc(a), special.ndtr(a), special.log_ndtr(a)),
         *(special.log_ndtr(-90 * a), special.log_ndtr(-9000 * a), math.lgamma(a)),
         *(math.gamma(-4 * a), special.betaln(a, 99 * b), special.xlogy(a, b)),
-        *(special.ndtri(a), special.digamma(b)),
+        *(special.ndtri(a), special.digamma(b), log_gamma(a), log_beta(a, 9 * b)),
     )
 
 
@@ -88,7 +89,7 @@ def test_the_families_reach_every_rule(monkeypatch):
             return super().get(name, default)
 
     seen = {"copy", "fma"}  # no call gives these on floats in every version of Python
-    seen.add("pow_from_log")  # it needs a loop over data: see test_optimising.py
+    seen |= {"pow_from_log", "log_of_exp"}  # rewrites make these: see test_optimising.py
     monkeypatch.setattr(rules, "RULES", Watched(rules.RULES))
     for family in FAMILIES:
         assert autodiff.is_differentiable(lambda x, f=family: sum(f(x)), [0.3, 0.7])

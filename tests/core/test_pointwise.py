@@ -15,6 +15,7 @@ from mcframe.core.compiler import Program
 from mcframe.core.compiler.library.special import SCIPY_SPECIAL
 from mcframe.core.compiler.table import implementation_of
 from mcframe.core.errors import CompileError
+from mcframe.core.special import log_beta
 from mcframe.core.state import State
 
 FLOATS = [0.0, -0.0, 1e-9, 0.3, 0.5, -0.5, 1.0, -1.0, 1.5, 2.5, -3.7, 7.0, 40.0, -40.0, 800.0]
@@ -191,7 +192,8 @@ def test_betaln_does_not_cancel():
     a, b = grid(*[[1e-5, 0.5, 1.0, 7.0, 29.0, 31.0, 1e4, 1e15]] * 2)
     with mpmath.workdps(50):
         exact = [float(mpmath.log(mpmath.beta(*pair))) for pair in zip(a, b, strict=True)]
-    np.testing.assert_allclose(compiled(scipy.special.betaln, a, b), exact, 1e-14, 1e-14)
+    for function in scipy.special.betaln, log_beta:
+        np.testing.assert_allclose(compiled(function, a, b), exact, 1e-14, 1e-14)
 
 
 def test_scipy_special_is_not_imported():

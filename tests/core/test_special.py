@@ -7,6 +7,8 @@ import pytest
 from compiled import compiled
 from scipy import special
 
+from mcframe.core.special import log_beta
+
 RNG = np.random.default_rng(0)
 EDGES = np.array([0.0, 5e-324, 1e-300, 0.5, 1, 1.5, 2, 2.5, 7.5, 8, 30, 1e17, 1.7e308, np.inf])
 EDGES = np.concatenate([EDGES, -EDGES, [np.nan]])
@@ -53,3 +55,9 @@ def test_log_gamma():
     assert ulps(found[x > 0], exact[x > 0], floor=0.5) <= 6
     assert ulps(found[x <= 0], exact[x <= 0], floor=16) <= 6  # it has roots there
     assert found[(x == 1) | (x == 2)].tolist() == [0, 0]
+
+
+def test_log_beta_on_both_sides_of_its_step():
+    a = np.concatenate([np.geomspace(1e-300, 1, 20), np.linspace(0.1, 25, 80), [8 - 1e-15, 8]])
+    a, b = np.meshgrid(a, a)
+    np.testing.assert_allclose(compiled(log_beta, a, b), special.betaln(a, b), 1e-14, 3e-14)

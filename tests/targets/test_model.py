@@ -239,3 +239,26 @@ def test_a_gradient_is_not_inherited_past_a_new_prior():
 
     assert ByHand.gradient is not mc.Target.gradient
     assert Changed.gradient is mc.Target.gradient
+
+
+@attrs.frozen
+class Sparing(mc.Model):
+    design: np.ndarray
+    table: np.ndarray
+
+    def parameters(self):
+        return {"place": mc.Real(), "slopes": mc.Real(self.design.shape[1])}
+
+    def log_prior(self, p):
+        return mc.logpdf.uniform(p.place, 0, 2)
+
+    def log_likelihood(self, p):
+        height = np.sqrt(p.place) if self.table is None else self.table[int(p.place)]
+        return height + self.design @ p.slopes
+
+
+@pytest.mark.parametrize("table", [None, np.array([3.0, 1.0])])
+def test_a_parameter_may_be_empty_and_a_zero_prior_hides_the_likelihood(table):
+    model = Sparing(np.zeros((20, 0)), table)
+    for place, parts in (1.0, [-math.log(2), 20]), (-9.0, [-np.inf, 0]):
+        np.testing.assert_allclose(compiled(model.log_parts, np.array([place])), parts)

@@ -134,14 +134,14 @@ def _long_log(x: Any) -> Pair:
     return _or_limit(x, head), tail + rounding
 
 
-def _is_whole(x: Any) -> Any:
+def is_whole(x: Any) -> Any:
     return equal(apply("rint", x), x)
 
 
-def signed_power(size: Any, x: Any, y: Any, has_finite_log: Any) -> Any:
+def _signed_power(size: Any, x: Any, y: Any) -> Any:
     """x**y, given |x|**y."""
-    odd = _is_whole(y) & ~_is_whole(0.5 * y)
-    complex_ = (x < 0) & has_finite_log & ~_is_whole(y)
+    odd = is_whole(y) & ~is_whole(0.5 * y)
+    complex_ = (x < 0) & (x > -math.inf) & ~is_whole(y)
     return size * select(complex_, math.nan, select(odd, with_sign_of(x, 1.0), 1.0))
 
 
@@ -150,7 +150,7 @@ def pow_from_log(y: Any, head: Any, tail: Any, x: Any) -> Any:
     product, rounding = exact_product(y, head)
     size = exp_of_pair((product, fma(y, tail, rounding)))
     size = select(equal(abs(x), 1) | equal(y, 0), 1.0, size)
-    return signed_power(size, x, y, x > -math.inf)
+    return _signed_power(size, x, y)
 
 
 @define

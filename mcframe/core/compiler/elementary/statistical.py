@@ -1,4 +1,4 @@
-"""The log of the gamma function, its derivative, and the error function."""
+"""The logs of the gamma and beta functions, digamma, and the error function."""
 
 from __future__ import annotations
 
@@ -10,6 +10,8 @@ from mcframe.core.compiler.elementary.arithmetic import (
     define,
     exact_product,
     fma,
+    maximum,
+    minimum,
     polynomial,
     rarely,
     with_sign_of,
@@ -64,8 +66,9 @@ _BERNOULLI = 1 / 12, -1 / 120, 1 / 252, -1 / 240, 1 / 132, -691 / 32760, 1 / 12 
 _FAR = 8  # the nearest whole number, from which on Stirling's formula is used
 
 
-def _log_gamma_of_positive(z: Any) -> Any:
-    """Small arguments are brought to 2 + t by Γ(z + 1) = z Γ(z). One logarithm serves all cases."""
+@define
+def log_gamma(z: Any) -> Any:
+    """For z >= 0. Small ones go to 2 + t by Γ(z + 1) = z Γ(z). One logarithm serves all cases."""
     k = apply("rint", z)
     t, far = z - k, k >= _FAR
     factors = select(k < 1, fma(z, z, z), select(k < 2, z, 1.0))
@@ -78,23 +81,64 @@ def _log_gamma_of_positive(z: Any) -> Any:
     return select(far, fma(z - 0.5, log - 1.0, rest), near)
 
 
+def _sine(t: Any) -> Any:
+    """sin(pi t) / pi, on [-0.5, 0.5]."""
+    return t * polynomial(t * t, _SINC)
+
+
 @define
 def lgamma(x: Any) -> Any:
     """Below 0, by Euler's reflection formula."""
-    positive, t = _log_gamma_of_positive(select(x < 0, 1.0 - x, x)), x - apply("rint", x)
-    reflected = -apply("log", abs(t * polynomial(t * t, _SINC))) - positive
+    positive, t = log_gamma(select(x < 0, 1.0 - x, x)), x - apply("rint", x)
+    reflected = -apply("log", abs(_sine(t))) - positive
     return rarely(x < 0, select(abs(t) > 0, reflected, math.inf), positive)
 
 
-def digamma(x: Any) -> Any:
-    """Abramowitz and Stegun (1964): reflect (6.3.7), step up by ten (6.3.5), expand (6.3.18)."""
-    z = select(x < 0, 1.0 - x, x)
+def _stirlings_ratio(large: Any, small: Any) -> Any:
+    """log Γ(large) - log Γ(large + small), from large = 7.5 on, with nothing that cancels."""
+    total = large + small
+
+    def rest(z: Any) -> Any:
+        inverse = 1.0 / smaller(z, 1e100)
+        return inverse * polynomial(inverse * inverse, _STIRLING)
+
+    leading = small * (1.0 - apply("log", total)) - (large - 0.5) * apply("log1p", small / large)
+    return leading + (rest(large) - rest(total))
+
+
+@define
+def log_beta(a: Any, b: Any) -> Any:
+    """For a, b >= 0, at half the cost of `betaln`. The larger steps up to Stirling's range."""
+    large, small = maximum(a, b), minimum(a, b)
+    near, low = large < _FAR, smaller(large, _FAR)
+    top, bottom = (math.prod(z + j for j in range(_FAR)) for z in (low + smaller(small, low), low))
+    steps = apply("log", select(near, top / bottom, 1.0))
+    return apply("log_gamma", small) + (
+        _stirlings_ratio(select(near, large + _FAR, large), small) + steps
+    )
+
+
+@define
+def betaln(a: Any, b: Any) -> Any:
+    large, small = maximum(a, b), minimum(a, b)
+    direct = apply("lgamma", large) - apply("lgamma", large + small)
+    far = (large > 30) & (large + small > 30)
+    return apply("lgamma", small) + select(far, _stirlings_ratio(large, small), direct)
+
+
+def psi(z: Any) -> Any:
+    """Digamma for z >= 0. Abramowitz and Stegun (1964): step up by ten (6.3.5), expand (6.3.18)."""
     steps = (2.0 * z + 9.0) * sum(1.0 / ((z + k) * (z + (9 - k))) for k in range(5))
     inverse = 1.0 / (z + 10.0)
     square = inverse * inverse
-    far = apply("log", z + 10.0) - 0.5 * inverse - square * polynomial(square, _BERNOULLI)
-    reflection = math.pi / apply("tan", math.pi * (x - apply("rint", x)))
-    return far - steps - select(x < 0, reflection, 0.0)
+    return apply("log", z + 10.0) - 0.5 * inverse - square * polynomial(square, _BERNOULLI) - steps
+
+
+def digamma(x: Any) -> Any:
+    """Below 0, by reflection."""
+    t = x - apply("rint", x)
+    reflection = math.pi * _sine(0.5 - abs(t)) / _sine(t)
+    return psi(select(x < 0, 1.0 - x, x)) - select(x < 0, reflection, 0.0)
 
 
 def scaled_erfc(x: Any) -> Any:

@@ -73,21 +73,6 @@ def ndtri(p: Any) -> Any:
     return select(abs(s) < 0.05, central, select(p < 0.5, -x, x))
 
 
-@define
-def betaln(a: Any, b: Any) -> Any:
-    """Stirling's series gives the difference of the two large terms, where they would cancel."""
-    large, small = maximum(a, b), minimum(a, b)
-    total = large + small
-
-    def correction(x: Any) -> Any:
-        return polynomial(1.0 / (x * x), (1 / 12, -1 / 360, 1 / 1260, -1 / 1680)) / x
-
-    leading = small * (1.0 - apply("log", total)) - (large - 0.5) * apply("log1p", small / large)
-    stirling = leading + (correction(large) - correction(total))
-    direct = apply("lgamma", large) - apply("lgamma", total)
-    return apply("lgamma", small) + select((large > 30) & (total > 30), stirling, direct)
-
-
 def _times_log(name: str) -> Callable[[Any, Any], Any]:
     return lambda x, y: select(not_equal(x, 0) | is_nan(y), x * apply(name, y), 0.0)
 

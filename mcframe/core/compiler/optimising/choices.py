@@ -1,7 +1,7 @@
 """Lets the two sides of an `np.where` share a costly function, since only one of them is kept.
 
 `where(c, f(exp(a)), g(exp(b)))` becomes `where(c, f(e), g(e))`, with `e = exp(where(c, a, b))`.
-No result changes. It is done after differentiation, which must see each side as it was written.
+No result changes. It is also done before differentiation, whose way back would keep both sides.
 """
 
 from __future__ import annotations
@@ -74,7 +74,9 @@ def _shared(
     if any(map(_is_fixed, waiting)) or not too_late.isdisjoint((condition, *second.args)):
         return None
     choices = [
-        Op("select", (condition, *(pair if side else pair[::-1])), Scalar(float))
+        Op("copy", pair[:1], Scalar(float))
+        if pair[0] is pair[1]
+        else Op("select", (condition, *(pair if side else pair[::-1])), Scalar(float))
         for pair in zip(first.args, second.args, strict=True)
     ]
     return [

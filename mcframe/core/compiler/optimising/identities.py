@@ -11,13 +11,20 @@ from typing import Any, NamedTuple
 
 from mcframe.core.compiler import ir
 from mcframe.core.compiler.elementary import apply
-from mcframe.core.compiler.elementary.logarithm import signed_power
+from mcframe.core.compiler.elementary.arithmetic import define
+from mcframe.core.compiler.elementary.logarithm import is_whole
 from mcframe.core.compiler.ir import Op, Statement
 from mcframe.core.compiler.scalars import Scalar, equal, not_equal, select
 from mcframe.core.compiler.statements import renamed
 
 # Beyond these, exp gives 0 or inf.
 LOWEST, HIGHEST = -745.1332191019411, 709.782712893384
+
+
+@define
+def log_of_exp(x: Any) -> Any:
+    """One operation, so that a gradient keeps no record of its two tests."""
+    return select(x > HIGHEST, math.inf, select(x < LOWEST, -math.inf, x))
 
 
 class _Factors(NamedTuple):
@@ -29,12 +36,17 @@ class _Factors(NamedTuple):
     power: int = 1
 
     def log(self, of_other: Any) -> Any:
-        x = self.exponent
-        x = select(x > HIGHEST, math.inf, select(x < LOWEST, -math.inf, x))
+        x = apply("log_of_exp", self.exponent)
         x = x if self.sign > 0 else -x
         if self.other is None:
             return x
         return x + apply("log", of_other) if self.power > 0 else x - apply("log", of_other)
+
+
+def _sign_of_power(base: Any, y: Any) -> Any:
+    """NaN where the power is complex."""
+    of_negative = select(is_whole(0.5 * y), 1.0, select(is_whole(y), -1.0, math.nan))
+    return select(base < 0, of_negative, 1.0)
 
 
 def with_identities(body: list[Statement]) -> list[Statement]:
@@ -101,9 +113,7 @@ class _Rewriter:
         exponent = log * y
         is_one = not_equal(exponent, exponent) & (equal(log, 0) | equal(y, 0))  # 0 times inf
         size = apply("exp", select(is_one, 0.0, exponent))
-        if factors.other is None:
-            return size
-        return signed_power(size, factors.other, y, abs(log) < math.inf)
+        return size if factors.other is None else size * _sign_of_power(factors.other, y)
 
     def product(self, x: Any, y: Any) -> Any:
         """The square of a modulus needs no root."""
