@@ -24,11 +24,11 @@ class Grid:
     @classmethod
     def through(cls, stops: np.ndarray, dt: float) -> Grid:
         # Far from 0, the times' own rounding is the larger.
-        slack = 2 * np.spacing(np.maximum(abs(stops[1:]), abs(stops[:-1])))
+        slack = 2 * np.spacing(np.maximum(stops[1:], -stops[:-1]))
         counts = np.maximum(np.ceil((stops[1:] - stops[:-1] - slack) / dt * (1 - ROUNDING)), 1)
         if not counts.sum() < MOST_STEPS:
             raise ValueError(f"dt = {dt:g} would take {counts.sum():.3g} steps. Make it longer.")
-        return cls(stops, np.concatenate([[0], np.cumsum(counts)]).astype(int))
+        return cls(stops, np.append(0, np.cumsum(counts, dtype=int)))
 
     @property
     def length(self) -> int:
@@ -54,7 +54,8 @@ def save_times(save_at: Any, t0: float, t_end: float) -> np.ndarray:
     if times.ndim > 1 or not times.size:
         raise ValueError(f"save_at must be one time or a list of times, not {save_at!r}.")
     for end in (t0, t_end):
-        times[abs(times - end) <= 1e-12 * (t_end - t0) + 4 * np.spacing(abs(end))] = end
+        near = 1e-12 * (t_end - t0) + 4 * np.spacing(abs(end))
+        times[(end - near <= times) & (times <= end + near)] = end
     if (outside := (times < t0) | (times > t_end)).any():
         i = outside.argmax()
         raise ValueError(f"save_at[{i}] is {times[i]}, outside t0 = {t0} to t_end = {t_end}.")

@@ -81,7 +81,7 @@ def _length(x: Any, noise_shape: tuple[int, ...]) -> int:
 def new_block(job: Job, x: Any, lanes: int) -> State:
     """The paths that one worker has under way. Lanes are the last axis."""
     shape = job.sde.noise_shape(x)
-    parts = {"noise": job.noise.new_state(shape, lanes)}
+    parts = {"noise": job.noise.new_state(shape, lanes), **job.recorder.new_fields(x, lanes)}
     if job.follows_path:
         parts["tracked"] = job.tracker.new_state(lanes)
     if job.control is not None:
@@ -106,6 +106,7 @@ def advance(
     for index in range(start // length, (stop - 1) // length + 1):
         step, last = max(start - index * length, 0), min(stop - index * length, length)
         paths = index * lanes, min(lanes, size.paths - index * lanes) if lanes > 1 else 1
+        rows = job.recorder.rows(*paths)
         if step == 0:
             _begin(block, job, paths, grid.times[0])
         # The start counts as the end of a stretch with no steps, so that stops have one call.
@@ -119,13 +120,14 @@ def advance(
                     break
                 at = Place(paths[0], paths[1], taken, t0 + (taken - first) * dt, dt)
                 _step(block, job, at, length)
-                job.recorder.after_step(block, paths, taken + 1)
+                job.recorder.after_step(block, rows, taken + 1)
             step = min(end, last)
             if step == end:
                 block.stretch += 1
-                job.recorder.at_stop(job, block, paths, stretch)
+                job.recorder.at_stop(job, block, rows, stretch)
+        job.recorder.flush(block, rows)
         if last == length:
-            job.recorder.at_end(job, block, paths)
+            job.recorder.at_end(job, block, rows)
     if not in_place:
         blocks[worker] = block
 

@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 
 from mcframe.core.arguments import finite_array
+from mcframe.core.hints import in_range
 from mcframe.core.random import fill_normals, seed_words, stream_key
 from mcframe.core.random.bits import fill_words, to_normals, unit_interval
 from mcframe.core.state import State
@@ -81,12 +82,12 @@ class DrawnNoise:
             state.row = 0
         for stream in state.streams:
             if hasattr(stream, "drawn"):
-                fill_words(stream.words, stream.drawn[state.row])
+                fill_words(stream.words, in_range(stream.drawn, state.row))
 
     def ahead(self, state: State, at: Place) -> Any:
         """What `increments` reads for this step. Look it up outside the loop over lanes."""
         size = self.scale * math.sqrt(at.dt / len(self.parts))
-        return size, tuple([stream.normals[state.row] for stream in state.streams])
+        return size, tuple([in_range(stream.normals, state.row) for stream in state.streams])
 
     def increments(self, ahead: Any, lane: int) -> tuple[Any, Any, tuple[Any, ...]]:
         """The increment, the area if there is one, and the increment's parts."""

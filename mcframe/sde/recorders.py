@@ -1,18 +1,26 @@
-"""What the simulation loop keeps of its paths. These methods are compiled."""
+"""What the simulation loop keeps of its paths. All but `new_fields` is compiled."""
 
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
 
-from mcframe.core.hints import in_range, rarely
+from mcframe.core.hints import in_range, rarely, side_by_side
 from mcframe.core.state import State
-from mcframe.sde.loop import Job
+from mcframe.sde.loop import SHORT, Job
 
-Span = tuple[int, int]  # a block's first path, and how many it has
+PAGE = 64  # numbers for each path, which fill a few lines of the cache
+
+
+class Rows(NamedTuple):
+    """Where a block's paths are in the arrays."""
+
+    first: int
+    paths: int
+    skipped: int  # the columns before those that the arrays hold
 
 
 @attrs.frozen(eq=False)
@@ -24,25 +32,35 @@ class Recorder:
     window: State  # the `first` path, `column` and `step` that the arrays hold
     first_stop: int
 
+    def new_fields(self, x: Any, lanes: int) -> dict[str, State]:
+        """What each block holds for the recorder."""
+        return {}
+
+    def rows(self, first: int, paths: int) -> Rows:
+        return Rows(first - self.window.first, paths, self.window.column)
+
     def on_increments(self, path: int, step: int, dw: Any, dh: Any) -> None:
         pass
 
-    def after_step(self, block: State, paths: Span, steps: int) -> None:
+    def after_step(self, block: State, rows: Rows, steps: int) -> None:
         pass
 
-    def at_stop(self, job: Job, block: State, paths: Span, stop: int) -> None:
-        first, count = paths
-        column = stop - self.first_stop - self.window.column
+    def at_stop(self, job: Job, block: State, rows: Rows, stop: int) -> None:
+        column = stop - self.first_stop - rows.skipped
         if 0 <= column < self.out.x.shape[1]:
-            rows = self.out.x[first - self.window.first :, column]
-            for lane in range(min(count, len(rows))):
-                rows[lane] = self.entry(job, block, lane)
+            self.keep(job, block, rows, column)
 
-    def at_end(self, job: Job, block: State, paths: Span) -> None:
-        first, count = paths
-        rows = self.status.failed_at[first - self.window.first :]
-        for lane in range(min(count, len(rows))):
-            rows[lane] = block.failed_at[lane]
+    def keep(self, job: Any, block: State, rows: Rows, column: int) -> None:
+        for lane in range(rows.paths):
+            in_range(self.out.x, rows.first + lane, column)[...] = self.entry(job, block, lane)
+
+    def flush(self, block: State, rows: Rows) -> None:
+        """Write out whatever `keep` has held back."""
+
+    def at_end(self, job: Job, block: State, rows: Rows) -> None:
+        failed_at = self.status.failed_at[rows.first :]
+        for lane in range(min(rows.paths, len(failed_at))):
+            failed_at[lane] = block.failed_at[lane]
 
     def entry(self, job: Any, block: State, lane: int) -> Any:
         return rarely(block.failed_at[lane] < math.inf, math.nan, block.x.T[lane])
@@ -50,10 +68,20 @@ class Recorder:
 
 @attrs.frozen(eq=False)
 class Saving(Recorder):
-    """Keeps states, at the stops or at every step, and perhaps the increments."""
+    """Keeps states, at the stops or at every step, and perhaps the increments.
+
+    Paths that step together are far apart in `out`. So short states are gathered on a page, from
+    which each path takes several at once.
+    """
 
     every_step: bool
     increments: Any  # dw and perhaps dh, by path and step; or None
+
+    def new_fields(self, x: Any, lanes: int) -> dict[str, State]:
+        if lanes == 1 or np.size(x) > SHORT:
+            return {}
+        states = np.zeros((PAGE // np.size(x), *np.shape(x), lanes))
+        return {"page": State(x=states, count=0, end=0)}  # which go just before the column `end`
 
     def on_increments(self, path: int, step: int, dw: Any, dh: Any) -> None:
         if self.increments is not None:
@@ -62,15 +90,34 @@ class Saving(Recorder):
             if dh is not None:
                 self.increments.dh[place] = dh
 
-    def after_step(self, block: State, paths: Span, steps: int) -> None:
+    def after_step(self, block: State, rows: Rows, steps: int) -> None:
         if self.every_step:
-            first, column = paths[0] - self.window.first, steps - self.window.column
-            for lane in range(paths[1]):
-                in_range(self.out.x, first + lane, column)[...] = self.entry(None, block, lane)
+            self.keep(None, block, rows, steps - rows.skipped)
 
-    def at_stop(self, job: Job, block: State, paths: Span, stop: int) -> None:
+    def at_stop(self, job: Job, block: State, rows: Rows, stop: int) -> None:
         if stop == 0 or not self.every_step:
-            super().at_stop(job, block, paths, stop)
+            super().at_stop(job, block, rows, stop)
+
+    def keep(self, job: Any, block: State, rows: Rows, column: int) -> None:
+        if not hasattr(block, "page"):
+            super().keep(job, block, rows, column)
+            return
+        page = block.page
+        states = in_range(page.x, page.count).T
+        for lane in side_by_side(rows.paths, len(block.failed_at)):
+            states[lane] = self.entry(job, block, lane)
+        page.count, page.end = page.count + 1, column + 1
+        if page.count == len(page.x):
+            self.flush(block, rows)
+
+    def flush(self, block: State, rows: Rows) -> None:
+        if hasattr(block, "page"):
+            page = block.page
+            for lane in range(rows.paths):
+                row = in_range(self.out.x, rows.first + lane)
+                for i in range(page.count):
+                    in_range(row, page.end - page.count + i)[...] = in_range(page.x, i).T[lane]
+            page.count = 0
 
 
 @attrs.frozen(eq=False)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import attrs
@@ -29,7 +30,7 @@ class Run:
     threads: int | None  # for the pilots that prepare an estimate
     failed: Any = None  # what a path that fails counts as
 
-    @property
+    @functools.cached_property
     def lanes(self) -> int:
         return loop.lanes_for(self.paths, self.x, self.job.sde.noise_shape(self.x))
 

@@ -242,7 +242,8 @@ class Simulator:
         if save_at is not None:
             times = save_times(save_at, *stops)
             first = int(times[0] > stops[0])
-            stops, kept = np.union1d(stops, times), range(first, first + len(times))
+            stops = np.concatenate([stops[:first], times, stops[stops > times[-1]]])
+            kept = range(first, first + len(times))
         settings = vars(self) | dict(x0=x0, t0=t0, t_end=t_end, save_at=save_at, paths=paths)
         seed = course.seed_for(seed, settings | call)
         starts, x, paths = starts_from(x0, paths, seed)

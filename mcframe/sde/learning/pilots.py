@@ -15,7 +15,7 @@ from mcframe.sde.control import is_running
 from mcframe.sde.learning.routes import MOST_ROUTES, Route, Routes
 from mcframe.sde.loop import Job
 from mcframe.sde.noise import Place
-from mcframe.sde.recorders import Recorder, Span
+from mcframe.sde.recorders import Recorder, Rows
 from mcframe.sde.runs import Run
 
 STRETCHES = 16  # of equal length, but for those near the end
@@ -114,11 +114,10 @@ class _Surveying(Recorder):
         parts = block.control.clock[lane], block.x.T[lane], block.control.w.T[lane]
         return np.concatenate([np.ravel(part) for part in parts])
 
-    def at_end(self, job: Job, block: State, paths: Span) -> None:
-        super().at_end(job, block, paths)
-        first, count = paths
-        for lane in range(count):
-            end = self.ends[first + lane]
+    def at_end(self, job: Job, block: State, rows: Rows) -> None:
+        super().at_end(job, block, rows)
+        for lane in range(rows.paths):
+            end = self.ends[rows.first + lane]
             end.size = np.max(np.abs(job.tracker.value(block, lane)))
             end.ratio = job.control.weight(block.control, lane)
             end.log_ratios = block.control.log_ratios[:, lane]
