@@ -21,11 +21,12 @@ from mcframe.sde.runs import Run
 PILOT_PATHS = 2**13
 FOUND, FIRST_HITS = 150, 2000  # to stop heating; and for the first fit, which finds the routes
 ENOUGH_HITS = 400  # by effective count, for a fit
+ENOUGH_EXITS = 150  # the same in a long run, whose stretches are fitted together
 COOLING = 2 ** (1 / 3)  # the ratio of one scale of the noise to the next
 HOTTEST = 24  # as a power of that
 LAST_ROUNDS = range(1, 7)  # at the true noise: the fewest, and more while the weights are uneven
 BROAD = 0.3  # the share of the route that is fitted to all the paths
-EXIT_SCALE = 5.0  # so that exits 30° apart differ as much as distinct routes' increments do
+EXIT_SCALE = 0.8  # so that a component's usual spread is not mistaken for two exits
 MOST_PARTS = 32  # of a stretch, times the size of the state
 FIRST_BRANCH = 100
 
@@ -88,15 +89,11 @@ def _fitted(pilot: Pilot) -> list[Route]:
     """
     weights = pilot.size * pilot.ratio
     weights /= weights.max()
-    log_odds = pilot.log_odds[:, : max(pilot.log_odds.shape[1] - 1, 1)]
-    odds = np.exp(log_odds - log_odds.max(axis=1, keepdims=True))
-    groups = [_tempered(members, weights) for members in odds.T / odds.sum(axis=1)]
-    groups = [g for g in groups if effective_count(g) >= FEWEST_PATHS] or [np.sum(groups, axis=0)]
-    # Over a long time one feedback serves an exit whenever it happens, so only its way counts.
-    groups = regrouped(EXIT_SCALE * pilot.exits() if pilot.is_long else pilot.noise(), groups)
+    groups = (_by_exit if pilot.is_long else _by_route)(pilot, weights)
     masses = np.array([group.sum() for group in groups])
     # A route that is minor under raised noise may yet prove to be the main one.
-    shares = 0.8 * masses / masses.sum() + 0.2 / len(groups)
+    even = 0.5 if pilot.is_long else 0.2
+    shares = (1 - even) * masses / masses.sum() + even / len(groups)
     if len(groups) == 1:
         return [fitted_route(pilot, groups[0], 1.0)]
     routes = [fitted_route(pilot, *pair) for pair in zip(groups, (1 - BROAD) * shares, strict=True)]
@@ -104,9 +101,28 @@ def _fitted(pilot: Pilot) -> list[Route]:
     return [*routes, fitted_route(pilot, everyone, BROAD, broad=True)]
 
 
-def _tempered(members: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _by_route(pilot: Pilot, weights: np.ndarray) -> list[np.ndarray]:
+    """A path belongs to the routes that it is likely to have followed."""
+    log_odds = pilot.log_odds[:, : max(pilot.log_odds.shape[1] - 1, 1)]
+    odds = np.exp(log_odds - log_odds.max(axis=1, keepdims=True))
+    groups = [_tempered(members, weights) for members in odds.T / odds.sum(axis=1)]
+    groups = [g for g in groups if effective_count(g) >= FEWEST_PATHS] or [np.sum(groups, axis=0)]
+    return regrouped(pilot.noise(), groups)
+
+
+def _by_exit(pilot: Pilot, weights: np.ndarray) -> list[np.ndarray]:
+    """Over a long time one feedback serves an exit whenever it happens, so only its way counts.
+
+    The paths are sorted without their weights. Otherwise a few heavy ones from the main exit would
+    draw a minor exit's route away from it.
+    """
+    groups = regrouped(EXIT_SCALE * pilot.exits(), [np.ones_like(weights)])
+    return [_tempered(members, weights, ENOUGH_EXITS) for members in groups]
+
+
+def _tempered(members: np.ndarray, weights: np.ndarray, most: float = ENOUGH_HITS) -> np.ndarray:
     """A group, flattened until enough paths count, so that a round takes a step and not a leap."""
-    mass, enough = np.sum(members * weights), min(members.sum() / 4, ENOUGH_HITS)
+    mass, enough = np.sum(members * weights), min(members.sum() / 4, most)
     for power in 0.8 ** np.arange(30):
         if effective_count(group := members * weights**power) >= enough:
             break

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import attrs
@@ -19,6 +20,7 @@ from mcframe.sde.recorders import Recorder, Rows
 from mcframe.sde.runs import Run
 
 STRETCHES = 16  # of equal length, but for those near the end
+SOME_PATHS = 512  # enough to measure the usual states, and how soon they are forgotten
 
 
 class Pilot(NamedTuple):
@@ -31,12 +33,13 @@ class Pilot(NamedTuple):
     ratio: np.ndarray  # the likelihood ratio
     log_odds: np.ndarray  # by path and route, that it followed that one
     marks: np.ndarray  # for each stretch between knots, the stops that cut it into parts
+    knots: np.ndarray  # times
     scale: float  # of the noise
 
     @classmethod
     def joined(cls, pilots: list[Pilot]) -> Pilot:
-        *arrays, marks, scales = zip(*pilots, strict=True)
-        return cls._make([*map(np.concatenate, arrays), marks[0], scales[0]])
+        *arrays, marks, knots, scales = zip(*pilots, strict=True)
+        return cls._make([*map(np.concatenate, arrays), marks[0], knots[0], scales[0]])
 
     @property
     def is_long(self) -> bool:
@@ -47,14 +50,15 @@ class Pilot(NamedTuple):
     def memory(self) -> float:
         """The time in which the state loses its correlation, measured over parts of stretches."""
         starts, ends = self.marks[2:10, :-1].ravel(), self.marks[2:10, 1:].ravel()
-        dt = self.clock[:, ends] - self.clock[:, starts]
+        x, clock = self.x[:SOME_PATHS], self.clock[:SOME_PATHS]
+        dt = clock[:, ends] - clock[:, starts]
         if not dt.any():
             return math.inf
         running = (dt > 0)[..., None]
-        a, b = (running * self.x[:, stops] for stops in (starts, ends))
-        a, b = (running * (x - x.sum(axis=0) / np.maximum(running.sum(axis=0), 1)) for x in (a, b))
+        a, b = (running * x[:, stops] for stops in (starts, ends))
+        a, b = (running * (y - y.sum(axis=0) / np.maximum(running.sum(axis=0), 1)) for y in (a, b))
         aa, ab, bb = (np.sum(product, axis=(0, 1)) for product in (a * a, a * b, b * b))
-        varies = aa > 1e-18 * np.sum(self.x[:, starts] ** 2, axis=(0, 1))
+        varies = aa > 1e-18 * np.sum(x[:, starts] ** 2, axis=(0, 1))
         least = np.min(ab[varies] / np.sqrt(aa * bb)[varies], initial=1.0)
         return math.inf if least >= 1 else -dt.max() / math.log(max(least, 0.01))
 
@@ -65,22 +69,18 @@ class Pilot(NamedTuple):
         return (dw / (self.scale * np.sqrt(dt.max(axis=0) + 1e-300)[:, None])).reshape(len(dw), -1)
 
     def exits(self) -> np.ndarray:
-        """For each path, the direction in which it left the usual states.
+        """Where each path stopped, in standard deviations of the states that paths usually have."""
+        running = np.diff(self.clock[:SOME_PATHS]) > 0
+        usual = self.x[:SOME_PATHS, :-1][running] if running.any() else self.x[:, 0]
+        spread = usual.std(axis=0)
+        spread[spread <= 1e-9 * abs(usual).max(axis=0)] = np.inf
+        return (self.x[:, -1] - usual.mean(axis=0)) / spread
 
-        The cube of the distance picks out the final excursion, whenever that was.
-        """
-        dt = np.diff(self.clock)
-        usual = self.x[:, :-1][dt > 0] if dt.any() else self.x[:, 0]
-        away = (self.x[:, 1:] - usual.mean(axis=0)) / (usual.std(axis=0) + 1e-30)
-        away = np.einsum("ps,psi->pi", dt * np.sum(away**2, axis=2) ** 1.5, away)
-        return away / (np.linalg.norm(away, axis=1, keepdims=True) + 1e-100)
-
-    def parts(self, kept: np.ndarray) -> list[np.ndarray]:
-        """x at the start, dw and dt, by stretch and then by the parts of the kept paths."""
-        starts, ends = self.marks[:, :-1], self.marks[:, 1:]
-        x, w, clock = (np.swapaxes(array[kept], 0, 1) for array in (self.x, self.w, self.clock))
-        arrays = x[starts], w[ends] - w[starts], clock[ends] - clock[starts]
-        return [array.reshape(len(array), -1, *array.shape[3:]) for array in arrays]
+    def parts(self, kept: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """For each stretch: x at the start, dw and dt, by kept path and by part."""
+        for marks in self.marks:
+            x, w, clock = (a[kept, marks[0] : marks[-1] + 1] for a in (self.x, self.w, self.clock))
+            yield x[:, :-1], np.diff(w, axis=1), np.diff(clock)
 
 
 @attrs.frozen(eq=False)
@@ -144,6 +144,7 @@ def fly(run: Run, marks: np.ndarray, routes: list[Route], scale: float) -> Pilot
         ratio=ends.ratio[hit],
         log_odds=logs + np.log([route.share for route in routes] or 1),
         marks=marks,
+        knots=control.knots,
         scale=scale,
     )
 

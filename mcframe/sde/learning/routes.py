@@ -5,6 +5,9 @@ For a linear equation and an event that is a half-space, the chance of the event
 φ(η) / Φ(-η). A route is a control of that form, whose coefficients are free functions of time,
 plus linear feedback for the event's curvature. Each path follows one route, and is weighted
 against the mixture of them all (Owen and Zhou 2000, "Safe and effective importance sampling").
+
+In a long run, a route that pushes too hard would leave no paths for the late exits. So half of the
+paths begin to follow theirs at a random time, and the mixture is over those times too.
 """
 
 from __future__ import annotations
@@ -25,6 +28,7 @@ MOST_ROUTES = 9  # one for each way of reaching the event, and one for all of th
 MOST_GAINS = 256  # entries in the matrix of linear feedback; a larger one is left out
 UNSTEERED = 0.02  # the share of paths that follow no route, which bounds the weights
 GENTLE = 0.1  # the share that follow theirs at half strength, in case it pushes too hard
+LATE = 0.5  # in a long run, the share that instead begin to follow theirs at a random time
 NODES = (-3.0, -2.0, -1.0, 0.0, 1.0, 2.0, 3.0, 4.5, 6.0, 8.0, 11.0, 15.0, 20.0)  # values of η
 
 
@@ -86,22 +90,31 @@ class Routes:
         # A long run of a system has ways out that no route covers, so it must show finite variance.
         return cls(knots, len(routes), shares, tables, 0.5 if long and x.size > 1 else HEAVY_TAIL)
 
+    @property
+    def is_long(self) -> bool:
+        return self.tables[-1] is not None
+
     def new_state(self, shape: tuple[int, ...], lanes: int) -> State:
         return State(
             shift=np.zeros((*shape, lanes)),
             route=np.zeros(lanes),
             strength=np.zeros(lanes),
+            start=np.zeros(lanes),  # the time from which it is steered
+            late_ratios=np.zeros((MOST_ROUTES, lanes)),  # the mean over all such times
             energies=np.zeros((MOST_ROUTES, lanes)),  # ∫θ² dt
             thetas=np.zeros((MOST_ROUTES, *shape, lanes)),
             log_ratios=np.zeros((MOST_ROUTES, lanes)),
         )
 
     def begin(self, job: Job, state: State, first: int) -> None:
-        state.log_ratios, state.energies = 0.0, 0.0
+        state.log_ratios, state.energies, state.late_ratios = 0.0, 0.0, 1.0
         for lane in range(len(state.route)):
             which, how = job.noise.choices(first + lane)
             state.route[lane] = np.sum(np.cumsum(self.shares) < which)
-            state.strength[lane] = 0.5 if how < GENTLE else 1.0
+            if self.is_long:
+                state.start[lane] = self.knots[-1] - how / LATE * (self.knots[-1] - self.knots[0])
+            else:
+                state.strength[lane] = 0.5 if how < GENTLE else 1.0
 
     def steer(self, job: Job, block: State, at: Place, ahead: Any) -> None:
         state, knot = block.control, np.sum(self.knots[:-1] <= at.t) - 1
@@ -122,20 +135,34 @@ class Routes:
                 if gain is not None:
                     theta = theta + (gain @ y if np.ndim(y) else gain * y)
                 thetas[lane] = theta = np.where(is_running(job, block, lane), theta, 0.0)
-                strength = np.where(state.route[lane] == k, state.strength[lane], 0.0)
+                own = at.t + at.dt > state.start[lane] if self.is_long else state.strength[lane]
+                strength = np.where(state.route[lane] == k, own, 0.0)
                 state.shift.T[lane] += theta * (strength * at.dt)
+        self._weigh(job, state, at, ahead)
+
+    def _weigh(self, job: Job, state: State, at: Place, ahead: Any) -> None:
+        """Carry each route's likelihood ratios over the coming step."""
         temperature = job.noise.scale**2
+        waiting = (self.knots[-1] - at.t - at.dt) / (self.knots[-1] - self.knots[0])
         for k in range(self.count):
-            thetas, ratios, energies = state.thetas[k].T, state.log_ratios[k], state.energies[k]
+            thetas, ratios = state.thetas[k].T, state.log_ratios[k]
+            late, energies = state.late_ratios[k], state.energies[k]
             for lane in side_by_side(at.paths, len(state.route)):
                 dw = job.noise.increments(ahead, lane)[0] + state.shift.T[lane]
-                ratios[lane] += log_ratio(thetas[lane], dw, at.dt) * (1 / temperature)
-                energies[lane] += np.sum(thetas[lane] ** 2) * (at.dt / temperature)
+                change = log_ratio(thetas[lane], dw, at.dt) * (1 / temperature)
+                ratios[lane] += change
+                if self.is_long:  # the starts that are still to come keep a ratio of 1
+                    late[lane] = waiting + (late[lane] - waiting) * np.exp(change)
+                else:
+                    energies[lane] += np.sum(thetas[lane] ** 2) * (at.dt / temperature)
 
     def weight(self, state: State, lane: int) -> float:
         density = 1 - np.sum(self.shares)
         for k in range(self.count):
             full = state.log_ratios[k, lane]
-            half = full / 2 + state.energies[k, lane] / 8
-            density += self.shares[k] * ((1 - GENTLE) * np.exp(full) + GENTLE * np.exp(half))
+            if self.is_long:
+                share, other = LATE, state.late_ratios[k, lane]
+            else:
+                share, other = GENTLE, np.exp(full / 2 + state.energies[k, lane] / 8)
+            density += self.shares[k] * ((1 - share) * np.exp(full) + share * other)
         return 1 / density
