@@ -134,19 +134,33 @@ def test_a_learned_control_covers_a_continuum_of_directions():
     assert_agrees(found, stats.chi2.sf(40, 3), 0.03)
 
 
-def test_a_learned_control_serves_either_exit_at_any_time_of_a_long_run():
-    dt, steps, barrier = 0.1, 300, 4.3
-    edges = np.linspace(-barrier, barrier, 402)
-    middles = (edges[1:] + edges[:-1]) / 2
-    step = stats.norm((1 - dt) * middles[:, None], math.sqrt(dt))
-    moves = step.pdf(middles) * (edges[1] - edges[0])
-    exits, exact = (step.cdf(-barrier) + step.sf(barrier))[:, 0], 0 * middles
-    for _ in range(steps):
+def euler_moves(simulator, lower, upper):
+    """Points between the bounds, the law of a step from each, and its chances among the points."""
+    edges, sde, dt = np.linspace(lower, upper, 801), simulator.sde, simulator.dt
+    x = (edges[1:] + edges[:-1]) / 2
+    step = stats.norm((x + dt * sde.drift(0, x))[:, None], sde.diffusion(0, x) * math.sqrt(dt))
+    return x, step, step.pdf(x) * (edges[1] - edges[0])
+
+
+def test_a_learned_control_serves_a_minor_exit_at_any_time_of_a_long_run():
+    simulator, lower, upper = mc.Simulator(mc.OrnsteinUhlenbeck(), dt=0.1), -4.2, 3.9
+    x, step, moves = euler_moves(simulator, lower, upper)
+    exits, exact = (step.cdf(lower) + step.sf(upper))[:, 0], 0 * x
+    for _ in range(600):
         exact = exits + moves @ exact
-    leaving = mc.Hits(lower=-barrier, upper=barrier, continuous=False)
-    simulator = mc.Simulator(mc.OrnsteinUhlenbeck(), dt=dt)
-    found = simulator.estimate(leaving, 0, steps * dt, control="auto", seed=1)
-    assert_agrees(found, exact[200], 0.02)
+    leaving = mc.Hits(lower=lower, upper=upper, continuous=False)  # 10% leave below
+    found = simulator.estimate(leaving, 0, 60, control="auto", seed=1)
+    assert_agrees(found, np.interp(0, x, exact), 0.012)
+
+
+def test_a_learned_control_serves_a_transition_at_any_time_of_a_long_run():
+    simulator = mc.Simulator(DoubleWell(40), dt=0.05)
+    x, _, moves = euler_moves(simulator, -2, 2)
+    exact = 1.0 * (x > 0)
+    for _ in range(600):
+        exact = moves @ exact
+    found = simulator.estimate(lambda x: x > 0, -1, 30, control="auto", paths=20_000, seed=1)
+    assert_agrees(found, np.interp(-1, x, exact), 0.012)
 
 
 def test_a_control_that_has_lost_the_event_is_not_used():
@@ -163,6 +177,20 @@ def test_antithetic_pairs_have_the_variance_of_the_even_part():
     assert_agrees(found, math.exp(0.125), 0.001)
     variance = (1 + math.exp(0.5)) / 2 - math.exp(0.25)  # of cosh
     assert found.stderr**2 * 1e5 == pytest.approx(variance, rel=0.1)
+
+
+def test_pairs_that_cancel_have_no_error_and_an_unseen_event_has_a_bound():
+    def mean(f, **options):
+        return BROWNIAN.estimate(f, 0, 1, antithetic=True, seed=1, **options)
+
+    assert str(mean(np.sin, stderr=0.1)).startswith("0 ± 0 (ESS 4,096; dt")
+    assert not mean(np.sin, save_at=[0, 0.5, 1], paths=100).stderr.any()
+    with pytest.warns(mc.ReliabilityWarning, match="a bound"):
+        found = mean(lambda x: (1 + 0.5 * x, x > 9), paths=5000)
+    assert found[0].interval() == (1, 1)
+    assert "no hits" in str(found[1])
+    with pytest.warns(mc.ReliabilityWarning, match="All 100 samples are 0.5"):
+        mean(lambda x: x > 1e-4, paths=100)
 
 
 def test_control_variates_remove_the_variance_that_they_explain():

@@ -12,6 +12,7 @@ import itertools
 import numpy as np
 
 from mcframe.core.errors import warn
+from mcframe.core.running.mapping import example_result
 from mcframe.sde.learning.grouping import FEWEST_PATHS, effective_count, regrouped
 from mcframe.sde.learning.pilots import STRETCHES, Pilot, cut, fly, knots_of
 from mcframe.sde.learning.regression import fitted_route
@@ -27,7 +28,7 @@ HOTTEST = 24  # as a power of that
 LAST_ROUNDS = range(1, 7)  # at the true noise: the fewest, and more while the weights are uneven
 BROAD = 0.3  # the share of the route that is fitted to all the paths
 EXIT_SCALE = 0.8  # so that a component's usual spread is not mistaken for two exits
-MOST_PARTS = 32  # of a stretch, times the size of the state
+SOME_PARTS, MOST_PARTS = 16, 32  # of a stretch; the latter times the size of the state
 FIRST_BRANCH = 100
 
 
@@ -40,19 +41,26 @@ def learned_control(run: Run) -> Routes | None:
         return fly(stopping.branch(next(branches), PILOT_PATHS), marks, routes, COOLING**heat)
 
     # The least heat that finds the event keeps its routes the most distinct.
-    hits: list[int] = []
-    while len(hits) <= HOTTEST and max(hits, default=0) < FOUND:
-        hits.append(len(flown([], len(hits)).size))
-    heat = int(np.argmax(hits))
+    heat, found = 0, flown([], 0)
+    is_rare = len(found.size) < PILOT_PATHS / 10
+    for hotter in range(1, HOTTEST + 1):
+        if len(found.size) >= FOUND:
+            break
+        if len((pilot := flown([], hotter)).size) > len(found.size):
+            heat, found = hotter, pilot
 
-    # A rare stop may come at any time. Feedback for that can be learned only from
-    # states that are seen before the paths forget them.
-    stretch, parts = np.ptp(run.grid.stops) / STRETCHES, 1
-    waits = run.job.stops and hits[0] < PILOT_PATHS / 10
-    most = min(MOST_PARTS // run.x.size, run.grid.length // STRETCHES) if waits else 1
-    while parts < most and flown([], heat).memory < 3 * stretch / parts:
-        stopping, marks = cut(run, parts := min(16 * parts, most))
-    pilot = Pilot.joined([flown([], heat) for _ in range(1 + FIRST_HITS // max(hits[heat], FOUND))])
+    # A rare stop, or a rare transition, may come at any time. Feedback for that can be learned
+    # only from states that are seen before the paths forget them.
+    stretch, most = np.ptp(run.grid.stops) / STRETCHES, MOST_PARTS // run.x.size
+    most = min(most, run.grid.length // STRETCHES)
+    if most > 1 and is_rare and _may_come_early(run, found):
+        stopping, marks = cut(run, parts := min(SOME_PARTS, most))
+        if (memory := flown([], heat).memory) >= 3 * stretch:
+            stopping, marks = cut(run, 1)
+        elif memory < 3 * stretch / parts:
+            stopping, marks = cut(run, most)
+    flights = 1 + FIRST_HITS // max(len(found.size), FOUND)
+    pilot = Pilot.joined([flown([], heat) for _ in range(flights)])
 
     routes: list[Route] = []
     quality = 0.0
@@ -79,6 +87,14 @@ def learned_control(run: Run) -> Routes | None:
     return Routes.of(
         knots_of(stopping, marks), routes, run.x, run.job.sde.noise_shape(run.x), pilot.is_long
     )
+
+
+def _may_come_early(run: Run, pilot: Pilot) -> bool:
+    """Whether paths stop, or many are in the set that they end in by the middle of the run."""
+    if run.job.follows_path:
+        return run.job.stops and pilot.memory < 3 * np.ptp(pilot.knots) / STRETCHES
+    states = pilot.x[:FOUND, STRETCHES // 2].reshape(-1, *run.x.shape)
+    return sum(1 for x in states if example_result(run.job.tracker.f, x).any()) > len(states) / 5
 
 
 def _fitted(pilot: Pilot) -> list[Route]:

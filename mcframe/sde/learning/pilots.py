@@ -12,7 +12,6 @@ import numpy as np
 from mcframe.core.memory import require_memory
 from mcframe.core.state import State
 from mcframe.sde.blocks import recorded
-from mcframe.sde.control import is_running
 from mcframe.sde.learning.routes import MOST_ROUTES, Route, Routes
 from mcframe.sde.loop import Job
 from mcframe.sde.noise import Place
@@ -28,7 +27,7 @@ class Pilot(NamedTuple):
 
     x: np.ndarray
     w: np.ndarray  # the sum of the shifted increments
-    clock: np.ndarray  # how long the path has run for
+    clock: np.ndarray  # how long the path has been open to steering
     size: np.ndarray  # of f
     ratio: np.ndarray  # the likelihood ratio
     log_odds: np.ndarray  # by path and route, that it followed that one
@@ -69,7 +68,7 @@ class Pilot(NamedTuple):
         return (dw / (self.scale * np.sqrt(dt.max(axis=0) + 1e-300)[:, None])).reshape(len(dw), -1)
 
     def exits(self) -> np.ndarray:
-        """Where each path stopped, in standard deviations of the states that paths usually have."""
+        """Where each path ended, in standard deviations of the states that paths usually have."""
         running = np.diff(self.clock[:SOME_PATHS]) > 0
         usual = self.x[:SOME_PATHS, :-1][running] if running.any() else self.x[:, 0]
         spread = usual.std(axis=0)
@@ -99,7 +98,7 @@ class _Surveyed(Routes):
         super().steer(job, block, at, ahead)
         state = block.control
         for lane in range(at.paths):
-            running = 1.0 if is_running(job, block, lane) else 0.0
+            running = 1.0 if self.steers(job, block, lane) else 0.0
             state.w.T[lane] += running * (
                 job.noise.increments(ahead, lane)[0] + state.shift.T[lane]
             )

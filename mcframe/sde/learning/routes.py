@@ -94,6 +94,13 @@ class Routes:
     def is_long(self) -> bool:
         return self.tables[-1] is not None
 
+    def steers(self, job: Job, block: State, lane: int) -> Any:
+        """In a long run, a path rests while it is in the set that it should end in."""
+        running = is_running(job, block, lane)
+        if self.is_long and not job.follows_path:
+            return running & np.all(job.tracker.value(block, lane) == 0)
+        return running
+
     def new_state(self, shape: tuple[int, ...], lanes: int) -> State:
         return State(
             shift=np.zeros((*shape, lanes)),
@@ -134,7 +141,7 @@ class Routes:
                 theta = push * size
                 if gain is not None:
                     theta = theta + (gain @ y if np.ndim(y) else gain * y)
-                thetas[lane] = theta = np.where(is_running(job, block, lane), theta, 0.0)
+                thetas[lane] = theta = np.where(self.steers(job, block, lane), theta, 0.0)
                 own = at.t + at.dt > state.start[lane] if self.is_long else state.strength[lane]
                 strength = np.where(state.route[lane] == k, own, 0.0)
                 state.shift.T[lane] += theta * (strength * at.dt)
