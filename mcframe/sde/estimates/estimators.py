@@ -49,7 +49,7 @@ def tally_of(run: Run, by_time: bool, antithetic: bool, variates: Any) -> Tally:
             raise ValueError("A control variate has one known mean, at t_end. Leave out save_at.")
         run, shaped = _with_variates(run, antithetic, variates)
     terms = _mirrored(run) if antithetic else ((1.0, run),)
-    return Tally(terms, shaped, includes_start=run.kept.start == 0)
+    return Tally(terms, shaped, includes_start=run.kept.start == 0, mirrored=bool(antithetic))
 
 
 def at_end(values: np.ndarray) -> np.ndarray:

@@ -17,9 +17,11 @@ from mcframe.core.running import Arrays, Course, Reached, drive
 from mcframe.sde.estimates.summing import Summing
 from mcframe.sde.estimates.sums import Sums, joined_tails
 from mcframe.sde.loop import LANES
+from mcframe.sde.recordings import values_of
 from mcframe.sde.runs import Run
 
 FIRST_PATHS = 2**12  # before any error bar is believed
+SOME_PATHS = 2**10  # on which to see whether a value varies
 
 
 @attrs.frozen(eq=False)
@@ -29,6 +31,7 @@ class Tally:
     terms: tuple[tuple[float, Run], ...]
     shaped: Callable[[np.ndarray], np.ndarray]  # makes samples of the sums, a row for each
     includes_start: bool = False  # whether the samples' first axis is time, from t0 on
+    mirrored: bool = False  # whether the terms are a path and its mirror image
     moments: Any = None
     tail: Arrays = attrs.Factory(dict)  # under a control: the largest samples
 
@@ -73,12 +76,24 @@ class Tally:
                 f"The weights are heavy-tailed (Pareto k = {shape:.2f}), so the error bar "
                 f"can't be trusted. {self.control.if_heavy}"
             )
-        found = (_from_start if self.includes_start else Moments.estimate)(
-            self.moments, dt, quiet=quiet or heavy
-        )
+        found = _with_certain(self.moments, self._certain(), dt, quiet or heavy)
         if self.control:  # a count of steered paths bounds no probability
             return attrs.evolve(found, event=False, reliable=found.reliable and not heavy)
         return found
+
+    def _certain(self) -> np.ndarray:
+        """What all paths share at t0, and what varies but cancels in every mirrored pair."""
+        constant = np.asarray(self.moments.table[5] == self.moments.table[6])
+        certain = np.zeros_like(constant)
+        if self.includes_start:
+            certain[0] = constant[0]
+        if self.mirrored and np.any(constant & ~certain):
+            run = attrs.evolve(self.terms[0][1], paths=min(self.count, SOME_PATHS))
+            halves = self.shaped(values_of(run, Course(run.threads)))
+            # An event and its mirror image may add up to 1 in all but a few pairs.
+            is_event = np.isin(halves, (0, 1)).all(axis=0)
+            certain |= constant & (np.ptp(halves, axis=0) > 0) & ~is_event
+        return certain
 
     def to_error(self, stderr: float, most: int, dt: float | None, course: Course) -> Estimate:
         """Add samples until every error bar is sound, and within `stderr`."""
@@ -105,10 +120,11 @@ def whole_blocks(paths: float) -> int:
     return math.ceil(paths / LANES) * LANES
 
 
-def _from_start(moments: Moments, dt: float | None, *, quiet: bool) -> Estimate:
-    """Values that all paths share at t0 are certain, where later they might hide a rare event."""
-    table, certain = moments.table.copy(), moments.table[5] == moments.table[6]
-    certain[1:] = False
+def _with_certain(moments: Moments, certain: np.ndarray, dt: float | None, quiet: bool) -> Estimate:
+    """The `certain` components have an error of 0, where other constants might hide an event."""
+    if not certain.any():
+        return moments.estimate(dt, quiet=quiet)
+    table = moments.table.copy()
     # They pass through the analysis as a normal sample, which raises no doubt.
     table[2:, certain] = np.array([1, 0, 3 / moments.count, -np.inf, np.inf])[:, None]
     found = Moments(table).estimate(dt, quiet=quiet)
