@@ -58,8 +58,9 @@ class ParticleFilter:
         t0: float | None = None,
         time_unit: Any = None,
         seed: int | None = None,
+        progress: bool | None = None,
     ) -> Filtered:
-        """Filter a series.
+        """Filter a series, on one thread.
 
         Args:
             t: Increasing times or dates; or None, for the index of a pandas `y`.
@@ -69,8 +70,9 @@ class ParticleFilter:
             t0: By default, the first time of `t`. The first date is the time 0.
             time_unit: For dates, one unit of the SDE's time: "day", "year", or a timedelta.
             seed: Fixes the result. `Filtered.seed` records a fresh one.
+            progress: Whether to show a bar. By default, long runs do.
         """
-        return self._prepared(t, y, x0, t0, time_unit).run(particles, seed)
+        return self._prepared(t, y, x0, t0, time_unit).run(particles, seed, progress)
 
     def log_likelihoods(
         self,
@@ -84,10 +86,11 @@ class ParticleFilter:
         time_unit: Any = None,
         seed: int | None = None,
         threads: int | None = None,
+        progress: bool | None = None,
     ) -> np.ndarray:
         """`log_likelihood` from independent filters, of which the first is that of `run`."""
         filters = self._prepared(t, y, x0, t0, time_unit)
-        return filters.log_likelihoods(particles, repeats, seed, threads)
+        return filters.log_likelihoods(particles, repeats, seed, threads, progress)
 
     def _prepared(self, t: Any, y: Any, x0: Any, t0: Any, time_unit: Any) -> Filters:
         series = Series.of(t, y, t0, longest_step(self.dt, self.integrator), time_unit)

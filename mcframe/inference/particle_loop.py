@@ -56,10 +56,14 @@ def run_filters(
     start: int,
     stop: int,
 ) -> None:
-    """Independent filters, numbered from `start` to `stop`, of the System `source.at(...)`."""
+    """Independent filters, numbered from `start` to `stop`, of the System `source.at(...)`.
+
+    One that records may be run a few rows at a time.
+    """
     system, rng = source.at(job.parameters.copy()), job.rng.copy()
     for index in range(start, stop):
-        rng.restart(key, job.first + index)
+        if job.first_row == 0:
+            rng.restart(key, job.first + index)
         out.log_likelihood[index] = _filter(system, series, job, out, rng)
 
 
@@ -71,15 +75,19 @@ def _filter(system: System, series: State, job: State, out: State, rng: Stream) 
     """
     count, like = job.particles, job.like.x
     x, log_weights = np.empty((*np.shape(like), count)), np.zeros(count)
-    for i in range(count):
-        drawn = call_user(system.start, *system.given, rng, like=like)
-        _keep_if_finite(x, log_weights, i, drawn, like)
-    words = np.empty((4, STREAMS), np.int64)
-    for part in range(4 * STREAMS):
-        words.reshape(-1)[part] = rng.word()
+    words, settled, recent = np.empty((4, STREAMS), np.int64), 0.0, 0.0
+    if job.first_row == 0:
+        for i in range(count):
+            drawn = call_user(system.start, *system.given, rng, like=like)
+            _keep_if_finite(x, log_weights, i, drawn, like)
+        for part in range(4 * STREAMS):
+            words.reshape(-1)[part] = rng.word()
+    else:
+        x[:], log_weights[:] = out.x.reshape(x.shape), out.log_weights
+        words[:], settled = job.paused.words, job.paused.settled
 
-    settled, recent, alive = 0.0, 0.0, count
-    for row in range(len(series.t)):
+    for row in range(job.first_row, job.end_row):
+        alive = np.sum(log_weights > -math.inf) if job.records and row else count
         steps, t0 = series.steps[row], series.t_before[row]
         dt = (series.t[row] - t0) / steps
         for step in range(steps):
@@ -111,8 +119,9 @@ def _filter(system: System, series: State, job: State, out: State, rng: Stream) 
             if resamples:
                 x[:], log_weights[:] = chosen, 0.0
                 settled, recent = settled + recent, 0.0
-        if job.records:
-            alive = np.sum(log_weights > -math.inf)
+    if job.records:
+        out.x, out.log_weights = x.reshape(out.x.shape), log_weights
+        job.paused.words, job.paused.settled, job.rng = words, settled, rng
     return settled + recent
 
 

@@ -14,11 +14,12 @@ from mcframe.core import arguments, memory
 from mcframe.core.compiler import Program, name_of
 from mcframe.core.components import cleaned
 from mcframe.core.random import Stream, stream_key
-from mcframe.core.running.chunks import run_each
+from mcframe.core.running.chunks import Runner, run_each
 from mcframe.core.running.mapping import example_result
+from mcframe.core.running.progress import Progress
 from mcframe.core.state import State
 from mcframe.inference.observations import observations
-from mcframe.inference.particle_loop import System, run_filters
+from mcframe.inference.particle_loop import STREAMS, System, run_filters
 from mcframe.inference.particle_states import Filtered, new_record
 from mcframe.sde.calculus import in_sense_of
 from mcframe.sde.coefficients import Coefficients, verified
@@ -144,6 +145,9 @@ class Filters:
             particles=particles,
             records=records,
             first=0,
+            first_row=0,
+            end_row=times,
+            paused=State(words=np.zeros((4, STREAMS), int), settled=0.0),
             rng=Stream.unseeded(),
             like=State(x=x, dw=dw, y=self.series.y[0]),
         )
@@ -152,18 +156,28 @@ class Filters:
         parts = job, self.series.as_state(), out, stream_key(seed, _FILTERS), source
         return Program(run_filters, *parts, counters=3), job, out
 
-    def run(self, particles: Any, seed: Any) -> Filtered:
+    def run(self, particles: Any, seed: Any, progress: Any = None) -> Filtered:
         particles = arguments.whole_number("particles", particles)
         seed = arguments.chosen_seed(seed)
-        program, _, out = self.bound(particles, seed, records=True)
+        program, job, out = self.bound(particles, seed, records=True)
         program.warn_if_interpreted()
-        program(0, 0, 1)
+        out.log_likelihood = 0.0
+
+        def some_rows(worker: int, start: int, stop: int) -> None:
+            if math.isfinite(out.log_likelihood[0]):
+                job.first_row, job.end_row = start, stop
+                program(worker, 0, 1)
+
+        with Progress(len(self.series.t), progress) as bar:
+            Runner(program, 1, bar, pace=0.0).run(range(1), len(self.series.t), some_rows)
         return Filtered.of(out, self.series.t, np.shape(self.like.sde.x0), seed)
 
-    def log_likelihoods(self, particles: Any, repeats: Any, seed: Any, threads: Any) -> np.ndarray:
+    def log_likelihoods(
+        self, particles: Any, repeats: Any, seed: Any, threads: Any, progress: Any = None
+    ) -> np.ndarray:
         particles = arguments.whole_number("particles", particles)
         seed = arguments.chosen_seed(seed)
         repeats = arguments.whole_number("repeats", repeats)
         program, _, out = self.bound(particles, seed, repeats)
-        run_each(program, repeats, threads)
+        run_each(program, repeats, threads, progress)
         return out.log_likelihood

@@ -32,6 +32,8 @@ def new_record(repeats: int, times: int, dim: int, particles: int) -> State:
         "undefined": np.zeros(times, int),
         "sample": np.empty((times, dim, kept)),
         "last": np.empty((dim, particles)),
+        "x": np.empty((dim, particles)),  # and the next: as they are between two chunks of rows
+        "log_weights": np.empty(particles),
     }
     return State.wrapping(fields, free_axes=3)
 

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import mcframe as mc
+from mcframe.core.running import chunks
 from mcframe.inference import particle_loop
 
 RATE, MEAN, SIGMA, NOISE = 0.7, 1.0, 0.8, 0.5
@@ -227,6 +228,16 @@ def test_threads_change_no_bit():
     assert np.array_equal(one, two)
     assert len(set(one)) == 200
     assert FILTER.run(T, Y, SPREAD, particles=999, seed=5).log_likelihood == one[0]
+
+
+def test_a_filter_shows_its_progress_and_its_chunks_change_no_bit(monkeypatch, capsys):
+    whole = FILTER.run(T, Y, SPREAD, particles=500, seed=1)
+    monkeypatch.setattr(chunks, "LONGEST_CHUNK", 0.0)
+    by_row = FILTER.run(T, Y, SPREAD, particles=500, seed=1, progress=True)
+    assert "100%" in capsys.readouterr().err
+    assert np.array_equal(whole.particles, by_row.particles)
+    unbroken = FILTER.log_likelihoods(T, Y, SPREAD, repeats=1, particles=500, seed=1)
+    assert by_row.log_likelihood == unbroken[0]
 
 
 def test_dates_lists_and_pandas_give_the_clean_result():

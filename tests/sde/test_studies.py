@@ -41,6 +41,18 @@ def test_coupled_weak_errors_match_their_formula():
     assert_near(study.order, 1, stderr_below=0.1, errors=2)
 
 
+def test_threads_and_a_bar_change_no_study(capsys):
+    simulator, options = mc.Simulator(GBM, dt=1 / 8), {"paths": 2000, "seed": 1}
+    for study, field in (studies.strong_order, "error"), (studies.mean_square, "mean_square"):
+        quiet = study(simulator, 1, 1, threads=1, **options)
+        assert not capsys.readouterr().err
+        shown = study(simulator, 1, 1, threads=2, progress=True, **options)
+        assert "100%" in capsys.readouterr().err
+        assert getattr(quiet, field) == getattr(shown, field)
+    with pytest.raises(ValueError, match="threads"):
+        studies.weak_order(simulator, abs, 1, 1, threads=0)
+
+
 def test_the_slopes_interval_covers_the_order_over_repeats():
     simulator = mc.Simulator(mc.GeometricBrownianMotion(0.0, 0.3), dt=1 / 8)
     orders = [

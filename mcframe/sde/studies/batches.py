@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -10,6 +11,10 @@ import numpy as np
 
 from mcframe.analysis import Estimate
 from mcframe.core.arguments import chosen_seed, whole_number
+from mcframe.core.errors import ReliabilityWarning
+from mcframe.core.running.progress import Progress
+from mcframe.sde.paths import Paths
+from mcframe.sde.simulator import Simulator
 from mcframe.sde.starts import PerPath, is_listed, starts_from
 
 NUMBERS_AT_ONCE = 2**20
@@ -19,29 +24,44 @@ class Batch(NamedTuple):
     x0: Any
     paths: int
     seed: int
+    threads: int | None
+
+    def run(self, simulator: Simulator, t_end: float, **options: Any) -> Paths:
+        """Paths that fail raise no warning: the study reports them."""
+        options |= {"paths": self.paths, "seed": self.seed, "threads": self.threads}
+        with warnings.catch_warnings(action="ignore", category=ReliabilityWarning):
+            return simulator.run(self.x0, t_end, progress=False, **options)
 
 
 @attrs.frozen(eq=False)
 class Cohort:
-    """The paths of a study: where they start, how many they are, and their seed."""
+    """The paths of a study: where they start, how many they are, and how they are run."""
 
     x0: Any
     x: Any  # one start
     paths: int
     seed: int
+    threads: int | None
+    progress: bool | None
 
     @classmethod
-    def of(cls, x0: Any, paths: Any, seed: Any, default: int) -> Cohort:
+    def of(
+        cls, x0: Any, paths: Any, default: int, seed: Any, threads: Any, progress: Any
+    ) -> Cohort:
         seed = chosen_seed(seed)
         _, x, paths = starts_from(x0, paths, seed)
-        return cls(x0, x, whole_number("paths", paths or default, least=2), seed)
+        paths = whole_number("paths", paths or default, least=2)
+        return cls(x0, x, paths, seed, threads, progress)
 
     def batches(self, numbers_per_path: int) -> Iterator[Batch]:
         size, rng = max(NUMBERS_AT_ONCE // numbers_per_path, 1), np.random.default_rng(self.seed)
         rows = np.asarray(self.x0.starts) if is_listed(self.x0) else None
-        for first in range(0, self.paths, size):
-            x0 = self.x0 if rows is None else PerPath(rows[first : first + size])
-            yield Batch(x0, min(size, self.paths - first), int(rng.integers(2**63)))
+        with Progress(self.paths, self.progress) as bar:
+            for first in range(0, self.paths, size):
+                x0 = self.x0 if rows is None else PerPath(rows[first : first + size])
+                paths = min(size, self.paths - first)
+                yield Batch(x0, paths, int(rng.integers(2**63)), self.threads)
+                bar.add(paths)
 
 
 @attrs.frozen(eq=False)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -13,13 +12,13 @@ import numpy as np
 from mcframe.analysis import Estimate
 from mcframe.analysis.result import to_the_error
 from mcframe.core import arguments
-from mcframe.core.errors import ReliabilityWarning, warn
+from mcframe.core.errors import warn
 from mcframe.core.printing import Table, Tabulated
 from mcframe.core.running.mapping import mapped
 from mcframe.sde.coefficients import Coefficients
 from mcframe.sde.grid import Grid, interval
 from mcframe.sde.simulator import Simulator
-from mcframe.sde.studies.batches import Cohort, Means, slope_weights
+from mcframe.sde.studies.batches import Batch, Cohort, Means, slope_weights
 
 RESOLVED = 3  # standard errors between an error and 0, for its logarithm to mean something
 ROUNDING = 1e-13  # differences under this fraction of the state are no error of the scheme's
@@ -70,6 +69,8 @@ def strong_order(
     reference: Simulator | None = None,
     t0: float = 0.0,
     seed: int | None = None,
+    threads: int | None = None,
+    progress: bool | None = None,
 ) -> OrderStudy:
     """The root-mean-square error at `t_end`, as the simulator's step is halved again and again.
 
@@ -77,7 +78,8 @@ def strong_order(
     To test that too, give a `reference`: a simulator that you trust, with a much shorter step
     or an exact one. There are 4,000 paths by default.
     """
-    ladder = _Ladder.of(simulator, t0, t_end, levels, Cohort.of(x0, paths, seed, 4000))
+    cohort = Cohort.of(x0, paths, 4000, seed, threads, progress)
+    ladder = _Ladder.of(simulator, t0, t_end, levels, cohort)
     gaps = ladder.gaps(lambda states: states, reference)
     squares = Means.of((gap**2).reshape(*gap.shape[:2], -1).sum(axis=2) for gap in gaps)
     return ladder.study("strong", squares.root())
@@ -95,23 +97,33 @@ def weak_order(
     reference: Simulator | None = None,
     t0: float = 0.0,
     seed: int | None = None,
+    threads: int | None = None,
+    progress: bool | None = None,
 ) -> OrderStudy:
     """The error in the mean of the number f(X) at `t_end`, as the step is halved.
 
     It is measured from the `exact` mean, if you know it; else as in `strong_order`, where shared
     Brownian paths cancel most of the noise. There are 100,000 paths by default.
     """
-    ladder = _Ladder.of(simulator, t0, t_end, levels, Cohort.of(x0, paths, seed, 100_000))
+    cohort = Cohort.of(x0, paths, 100_000, seed, threads, progress)
+    ladder = _Ladder.of(simulator, t0, t_end, levels, cohort)
     if exact is None:
         gaps = ladder.gaps(lambda states: _one_each(mapped(f, states), len(states)), reference)
         return ladder.study("weak", Means.of(gaps))
     if reference is not None:
         raise ValueError("Give exact or reference, not both.")
-    exact, cohort = arguments.finite_number("exact", exact), ladder.cohort
+    exact = arguments.finite_number("exact", exact)
     seeds = np.random.default_rng(cohort.seed).integers(2**63, size=len(ladder.steps))
     means = [
         ladder.with_steps(simulator, steps).estimate(
-            f, x0, t_end, paths=cohort.paths, t0=t0, seed=int(seed)
+            f,
+            x0,
+            t_end,
+            paths=cohort.paths,
+            t0=t0,
+            seed=int(seed),
+            threads=threads,
+            progress=progress,
         )
         for steps, seed in zip(ladder.steps, seeds, strict=True)
     ]
@@ -179,12 +191,10 @@ class _Ladder:
                 ends.append(self._end(self.with_steps(simulator, steps), batch, increments))
             yield ends
 
-    def _end(self, simulator: Simulator, batch: Any, increments: Any) -> np.ndarray:
-        options = {"t0": self.t0, "save_at": self.t_end, "seed": batch.seed, "progress": False}
-        with warnings.catch_warnings(action="ignore", category=ReliabilityWarning):
-            run = simulator.run(
-                batch.x0, self.t_end, paths=batch.paths, increments=increments, **options
-            )
+    def _end(self, simulator: Simulator, batch: Batch, increments: Any) -> np.ndarray:
+        run = batch.run(
+            simulator, self.t_end, t0=self.t0, save_at=self.t_end, increments=increments
+        )
         if run.failed.any():
             raise FloatingPointError(
                 f"A path failed at t = {np.nanmin(run.failure_time):.6g} with dt = "

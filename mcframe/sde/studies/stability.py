@@ -5,7 +5,6 @@ for stochastic differential equations".
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,7 +15,7 @@ from mcframe.analysis import Estimate
 from mcframe.core import arguments
 from mcframe.core.compiler import Program
 from mcframe.core.components import cleaned
-from mcframe.core.errors import CompileError, InterpreterWarning, ReliabilityWarning, warn
+from mcframe.core.errors import CompileError, InterpreterWarning, warn
 from mcframe.core.state import State
 from mcframe.sde.calculus import Converted, in_sense_of
 from mcframe.sde.coefficients import Coefficients
@@ -141,13 +140,15 @@ def mean_square(
     paths: int | None = None,
     t0: float = 0.0,
     seed: int | None = None,
+    threads: int | None = None,
+    progress: bool | None = None,
 ) -> MeanSquare:
     """Follow the mean square distance from the equilibrium `about`, on 100,000 paths by default.
 
     A negative `rate` says that the paths seen decay. Rarer ones may still explode.
     """
     arguments.instance_of("simulator", simulator, Simulator)
-    ends, cohort = interval(t0, t_end), Cohort.of(x0, paths, seed, 100_000)
+    ends, cohort = interval(t0, t_end), Cohort.of(x0, paths, 100_000, seed, threads, progress)
     about = arguments.finite_array("about", about)
     if about.shape not in ((), cohort.x.shape):
         raise ValueError(f"about must be shaped like x0, {cohort.x.shape}, not {about.shape}.")
@@ -157,10 +158,8 @@ def mean_square(
     times, failed = np.interp(taken, [0, steps], ends), np.zeros(len(taken), int)
 
     def squares() -> Iterator[np.ndarray]:
-        options = {"t0": t0, "save_at": times, "progress": False}
         for batch in cohort.batches(len(times) * cohort.x.size):
-            with warnings.catch_warnings(action="ignore", category=ReliabilityWarning):
-                x = simulator.run(batch.x0, t_end, paths=batch.paths, seed=batch.seed, **options).x
+            x = batch.run(simulator, t_end, t0=t0, save_at=times).x
             square = ((x - about) ** 2).reshape(batch.paths, len(times), -1).sum(axis=2)
             failed[:] += np.isnan(square).sum(axis=0)
             yield square
