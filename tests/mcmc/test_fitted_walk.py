@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from problems import assert_near
 
 import mcframe as mc
-from mcframe.mcmc.tuning import paraboloid
+from mcframe.mcmc.tuning import bending, charting, paraboloid
 
 KERNEL = mc.MetropolisHastings(mc.FittedWalk())
 DIM = 10
@@ -66,6 +66,62 @@ def test_a_banana_is_not_taken_for_a_normal():
     assert not tuning.finished.any()
     assert (tuning.shares.sum(axis=1) > 0.2).all()
     assert_near(mc.estimate(trace.draws**2), [1, 1.75, 1], stderr_below=0.06)
+
+
+def test_the_error_bars_of_a_thin_banana_hold():
+    sampler = mc.Sampler(Bent(bend=10.0, sd=[10, 1, 1]), KERNEL)
+    found = [sampler.run(seed=seed).estimate()[1] for seed in range(20)]
+    assert all(estimate.stderr < 0.8 for estimate in found)  # a walk's error is about 5
+    assert np.mean([((e.value - 10) / e.stderr) ** 2 for e in found]) < 2.5
+
+
+class LogNormal(mc.Target):
+    dim = 2
+
+    def log_density(self, x):
+        return -np.sum(np.log(x) + np.log(x) ** 2 / 2) if np.min(x) > 0 else -math.inf
+
+
+def test_long_tails_are_reached_but_never_wildly_overshot():
+    kernel = mc.MetropolisHastings(mc.FittedWalk(), keep_proposals=True)
+    trace = mc.Sampler(LogNormal(), kernel).run(20_000, seed=7)
+    assert trace.tuning.proposal.chart.is_squeezed.all()
+    assert_near(trace.estimate(), math.exp(0.5), stderr_below=0.025)
+    assert_near(mc.estimate(np.log(trace.draws) ** 2), 1, stderr_below=0.015)
+    assert np.abs(trace.stats["proposal"]).max() < 1e4
+
+
+def random_bends(rng, count, dim):
+    """Each is along one of some orthogonal directions, and pushes along the next."""
+    axes = np.linalg.qr(rng.normal(size=(dim, dim)))[0]
+    sizes = rng.uniform(0.5, 3, count)
+    return np.array([(axes[i], sizes[i] * axes[i + 1], np.zeros(dim)) for i in range(count)])
+
+
+@settings(max_examples=20)
+@given(st.integers(0, 2**32))
+def test_a_chart_can_be_undone_and_knows_its_jacobian(seed):
+    rng = np.random.default_rng(seed)
+    squeeze, x = rng.uniform(0.5, 2, (2, 3)), rng.normal(size=3)
+    chart = charting.Chart(random_bends(rng, 2, 3), 2, squeeze, True, -math.inf, math.inf)
+    v, gain = charting.onto(chart, x)
+    assert np.allclose(np.append(*charting.back(chart, v)), [*x, gain])
+    above, below = (charting.onto(chart, x + h * np.eye(3))[0] for h in (1e-6, -1e-6))
+    log_volume = np.linalg.slogdet((above - below) / 2e-6 * squeeze[1][:, None])[1]
+    assert gain == pytest.approx(-log_volume, abs=1e-4)
+
+
+@settings(max_examples=20)
+@given(st.sampled_from([2, 3, 5]), st.integers(0, 2**32))
+def test_a_bend_is_recovered_from_one_arm_in_any_direction(dim, seed):
+    rng = np.random.default_rng(seed)
+    bends, units = random_bends(rng, 1, dim), 10 ** rng.uniform(-8, 8, dim)
+    arm, everywhere = rng.normal(1, 0.5, (400, dim)), rng.normal(size=(400, dim))
+    heights = -np.sum(arm**2, axis=1) / 2
+    found = bending.fitted_bends(units * bending.bent(bends, arm), heights, bends[:0])
+    straight = bending.straightened(found, units * bending.bent(bends, everywhere))
+    assert len(found) == 1
+    assert paraboloid.fitted_normal(straight, -np.sum(everywhere**2, axis=1) / 2).misfit < 0.3
 
 
 def test_walls_that_spoil_an_exact_paraboloid_are_noticed():

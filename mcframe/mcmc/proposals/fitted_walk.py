@@ -8,14 +8,13 @@ from typing import Any
 import attrs
 import numpy as np
 
-from mcframe.core import blas
 from mcframe.core.staging import from_interpreter
 from mcframe.core.state import State
 from mcframe.mcmc.density import Density, Point
 from mcframe.mcmc.proposal import Proposal
 from mcframe.mcmc.proposals.gaussian import CLIMB_UNTIL, times
 from mcframe.mcmc.proposals.random_walk import RandomWalk
-from mcframe.mcmc.tuning import paraboloid, stepping
+from mcframe.mcmc.tuning import charting, paraboloid, stepping
 
 MOMENTS, PARABOLOID, WALK = range(3)  # the moves: a leap across either fit, or a step of the walk
 FREEDOM = 2  # of the t laws
@@ -25,10 +24,9 @@ MOST_LEAPS = (0.5, 0.75)  # for each fit
 # Leaps that often fail still stir the bulk, and then error bars overlook how slow the tails are.
 GOOD_ACCEPTANCE, MOST_POOR_LEAPS = 0.4, 0.2
 TRIALS = 0.1  # in warm-up, for a fit however poor
-# A paraboloid that misses by more is too narrow somewhere, and its speed would hide that.
-MOST_MISFIT = 0.3
 FAR = 10  # times the usual squared distance from a fit's mean
 FIRST_CLIMBS, PROOF_STEPS, LEAST_WARMUP = 6, 250, 500  # steps
+SPARE_FITS_FROM = 0.75  # of the warm-up, since the last one follows soon
 _WALK = RandomWalk()
 
 
@@ -40,7 +38,8 @@ class FittedWalk(Proposal):
     to the log densities seen. A leap is the t-preconditioned Crank-Nicolson move of Grumitt,
     Karamanis and Seljak (2024), "Sequential Kalman tuning of the t-preconditioned Crank-Nicolson
     algorithm". The better fit gets a share of the moves by how much further than the walk it
-    carries the chain, so where both are poor only the walk is left.
+    carries the chain, so where both are poor only the walk is left. Where it helps, the laws are
+    fitted in coordinates that straighten curved ridges and draw in long tails.
 
     Once the target has proved nearly normal, the rest of the warm-up evaluates nothing, unless
     it is longer than the default.
@@ -58,10 +57,12 @@ class FittedWalk(Proposal):
         fit = State(mean=x, factor=walk.factor, inverse=walk.factor, step=1.0, tuner=tuner)
         return State(
             walk=walk,
+            chart=State(**charting.plain_chart(dim)._asdict()),
             fits=fit.repeat(2),
             shares=np.zeros(2),
             # The rest is for the warm-up alone.
             survey=paraboloid.new_survey(dim),
+            visited=paraboloid.new_survey(dim),
             recent_mean=x,
             last=State(move=WALK, jump=np.zeros(dim)),
             scores=State(tries=0, accepted=0.0, travelled=0.0).repeat(3),
@@ -80,13 +81,21 @@ class FittedWalk(Proposal):
         x = _WALK.departure(target, point, state.walk).x
         noise, choice = rng.standard_normal(len(x)), rng.random()
         move = int(choice >= state.shares[MOMENTS]) + int(choice >= np.sum(state.shares))
-        if move == WALK:
+        chart = state.chart
+        here, gain_here = charting.onto(chart, x)
+        if move == WALK:  # it ignores the chart, which may be wrong where the chain has not been
             y, log_hastings = x + state.walk.step * times(state.walk.factor, noise), 0.0
+            there = charting.onto(chart, y)[0] if warming else here
         else:
-            y, log_hastings = _leap(state.fits[move], x, noise, warming and move == PARABOLOID, rng)
+            may_hurry = warming and move == PARABOLOID
+            there, log_hastings = _leap(state.fits[move], here, noise, may_hurry, rng)
+            y, gain_there = charting.back(chart, there)
+            log_hastings += gain_there - gain_here
+            if not (charting.covers(chart, x) and charting.covers(chart, y)):
+                y, there, log_hastings = x, here, -math.inf
         proposed = target.at(y)
         if warming:
-            state.last.move, state.last.jump = move, y - x
+            state.last.move, state.last.jump = move, there - here
             paraboloid.add(state.survey, proposed)
         return proposed, log_hastings
 
@@ -101,13 +110,15 @@ class FittedWalk(Proposal):
             fit.step = min(fit.step * stepping.correction(fit.tuner, acceptance, progress), 1.0)
         steps = walk.tuner.total
         state.recent_mean += (point.x - state.recent_mean) * 3 / (steps + 2)
+        paraboloid.add(state.visited, point)
         _score(state, acceptance)
         walk_is_shaped = walk.window_end == math.inf
-        if not state.fitted_last and (steps >= state.next_fit or walk_is_shaped):
+        is_due = steps >= state.next_fit and progress < SPARE_FITS_FROM
+        if not state.fitted_last and (is_due or walk_is_shaped):
             proved = _paraboloid_leaps_well(state)
             _refit(state, steps)
             may_finish = LEAST_WARMUP <= steps <= progress * (state.usual_warmup + 1)
-            state.finished = may_finish and proved and state.near_normal
+            state.finished = may_finish and proved and state.near_normal and state.chart.used == 0
             state.fitted_last = walk_is_shaped
         walk.probes.due = walk.probes.climb = _must_climb(state, steps, progress)
         if state.finished:
@@ -166,34 +177,24 @@ def _paraboloid_leaps_well(state: State) -> bool:
 
 def _refit(state: State, steps: int) -> None:
     """Fit both laws afresh. The next time is after as many steps again, or sooner for a proof."""
-    fits, scores, survey, was_near_normal = (
-        state.fits,
-        state.scores,
-        state.survey,
-        state.near_normal,
-    )
-    fits.mean, fits.factor, fits.inverse, state.near_normal = from_interpreter(
-        _both_fits,
+    chart, fits, scores, was_near_normal = state.chart, state.fits, state.scores, state.near_normal
+    survey, visited = state.survey, state.visited
+    like = chart.bends, 0, chart.squeeze, False, chart.low, chart.high
+    found = from_interpreter(
+        charting.redrawn,
+        chart.bends[: chart.used],
         state.recent_mean,
         state.walk.factor,
-        survey.x,
-        survey.heights,
-        like=(fits.mean, fits.factor, fits.inverse, False),
+        (survey.x, survey.heights),
+        (visited.x, visited.heights),
+        like=(*like, fits.mean, fits.factor, fits.inverse, False),
     )
+    chart.bends, chart.used, chart.squeeze, chart.is_squeezed, chart.low, chart.high = found[:6]
+    fits.mean, fits.factor, fits.inverse, state.near_normal = found[6:]
     fits.step[PARABOLOID], fits.tuner.steps = 1.0, 0
     scores.tries, scores.accepted, scores.travelled = 0, 0.0, 0.0
     wait = steps
     if state.near_normal and (steps < LEAST_WARMUP or not was_near_normal):
         wait = max(PROOF_STEPS, LEAST_WARMUP - steps)
     state.fitted, state.next_fit = True, steps + wait
-    survey.stride = max(wait // len(survey.heights), 1)
-
-
-def _both_fits(
-    mean: np.ndarray, factor: np.ndarray, x: np.ndarray, heights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
-    """Means, factors and their inverses, and whether the paraboloid is of use."""
-    with blas.one_thread():
-        top, root, misfit = paraboloid.fitted_normal(x, heights) or (mean, factor, math.inf)
-        inverses = np.array([paraboloid.inverse(factor), paraboloid.inverse(root)])
-    return np.array([mean, top]), np.array([factor, root]), inverses, misfit < MOST_MISFIT
+    survey.stride = visited.stride = max(wait // len(survey.heights), 1)

@@ -46,7 +46,7 @@ def add(survey: State, point: Point) -> None:
 def fitted_normal(x: np.ndarray, heights: np.ndarray) -> Normal | None:
     """None where the points can't fix it, or the paraboloid has no top."""
     dim = x.shape[1]
-    kept = _near_the_bulk(heights, dim)
+    kept = near_the_bulk(heights, dim)
     if kept.sum() < 1.2 * terms(dim):
         return None
     centre, fit = x[kept].mean(axis=0), _dense if dim <= DENSE_UP_TO else _diagonal
@@ -58,19 +58,18 @@ def fitted_normal(x: np.ndarray, heights: np.ndarray) -> Normal | None:
     return found._replace(mean=centre + found.mean)
 
 
-def _near_the_bulk(heights: np.ndarray, dim: int) -> np.ndarray:
+def near_the_bulk(heights: np.ndarray, dim: int) -> np.ndarray:
     """Leaves out the wild proposals, which would otherwise decide the fit."""
-    inside = heights > -math.inf
-    if not inside.any():
-        return inside
-    middle, high = np.quantile(heights[inside], [0.5, 0.75])
+    inside = np.sort(heights[heights > -math.inf])
+    if not len(inside):
+        return heights > -math.inf
+    middle, high = inside[len(inside) // 2], inside[3 * len(inside) // 4]
     return heights > middle - 3 * max(1 + math.sqrt(dim / 2), high - middle)
 
 
 def _dense(offsets: np.ndarray, heights: np.ndarray) -> Normal:
-    count, dim = offsets.shape
-    spread = np.linalg.cholesky(offsets.T @ offsets / count)
-    u = offsets @ inverse(spread).T
+    dim = offsets.shape[1]
+    u, spread = whitened(offsets)
     i, j = np.triu_indices(dim)
     slope, bends, misfit = _least_squares(u, u[:, i] * u[:, j], heights)
     half = np.zeros((dim, dim))
@@ -95,6 +94,12 @@ def _least_squares(
     found = np.linalg.solve(design.T @ design, design.T @ heights)
     misfit = np.std(heights - design @ found, ddof=len(found))
     return found[: linear.shape[1]], found[linear.shape[1] : -1], float(misfit)
+
+
+def whitened(offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Points whose covariance is the identity, and the factor that takes them back."""
+    spread = np.linalg.cholesky(offsets.T @ offsets / len(offsets))
+    return offsets @ inverse(spread).T, spread
 
 
 def inverse(factor: np.ndarray) -> np.ndarray:
