@@ -1,5 +1,6 @@
 """RandomWalk() and Langevin() find their own steps and covariances."""
 
+import itertools
 import math
 
 import attrs
@@ -128,6 +129,31 @@ def test_tuning_comes_close_to_knowing_the_covariance(proposal, target):
 def test_edges_and_tails_in_any_unit(proposal, unit, kind, start, quantile):
     trace = run(Shape(kind, unit), proposal(), 20_000, init=[start * unit])
     assert_mean(trace.draws[..., 0] < quantile * unit, 0.75, 0.01)
+
+
+@pytest.mark.parametrize("far", [0.0, 1e3])
+def test_langevin_finds_an_extreme_ridge_in_every_chain(far):
+    target = normal([1e-3, 1, 1e3], rho=0.999999, far=far)
+    trace = run(target, mc.Langevin(), 1000, chains=16)
+    assert jumps(trace, target).min() > 0.6
+    assert_mean((trace.draws[..., 0] - target.mean[0]) ** 2 * 1e6, 1, 0.03)
+
+
+def test_like_scales_in_many_dimensions_are_measured_in_groups():
+    calls, sd = itertools.count(), np.repeat([1e-3, 1e3], 4000)
+    sd[1234], sd[2345] = 1e-6, 1.0
+
+    class BlackBox(mc.Target):
+        dim = len(sd)
+
+        def log_density(self, x):
+            next(calls)
+            return -np.sum((x / sd) ** 2) / 2
+
+    with pytest.warns(mc.InterpreterWarning):
+        trace = run(BlackBox(), mc.RandomWalk(), 1, chains=1, warmup=0, init=np.zeros(len(sd)))
+    assert np.allclose(trace.tuning.proposal.factor / sd, 1)
+    assert next(calls) < 1.5 * len(sd)  # singly, each coordinate takes six or so
 
 
 @both

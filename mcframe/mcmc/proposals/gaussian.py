@@ -23,7 +23,7 @@ WINDOW_GROWTH = 1.12
 class GaussianProposal(Proposal):
     """A proposal with a `state.step` and a `state.factor`, whose square is the covariance.
 
-    The factor is a lower triangular matrix, or a vector that stands for a diagonal one.
+    The factor is a matrix, or a vector that stands for a diagonal one.
     """
 
     __slots__ = ()
@@ -87,9 +87,7 @@ class GaussianProposal(Proposal):
         """
         if not self.learns_covariance or not state.probes.due:
             return point
-        scales = np.diag(state.factor).copy() if state.factor.ndim == 2 else state.factor.copy()
-        point = probe(target, point, scales, state.probes)
-        state.factor = np.diag(scales) if state.factor.ndim == 2 else scales
+        point = probe(target, point, state.factor, state.probes)
         state.step, state.tuner.steps = state.best_step, 0
         return point
 
