@@ -1,15 +1,11 @@
-"""Machine code for a staged program: from this process, from disk, or from LLVM.
-
-LLVM comes with llvmlite, which is slow to load, so each function here imports it for itself.
-"""
+"""Machine code for a staged program: from this process, from disk, or from numba's back end."""
 
 from __future__ import annotations
 
-import contextlib
 import ctypes
 import functools
 import hashlib
-import os
+import sys
 from typing import Any
 
 from mcframe.core.compiler.cache import cache_directory, read_checked, source_digest, write_checked
@@ -25,77 +21,75 @@ def machine_code(body: list[Statement], hasty: bool = False) -> Any:
 
     `hasty` code is not optimised. It is made in a fraction of the time, and is many times slower.
     """
-    level = 0 if hasty else 3
-    text = f"{toolchain()} {level} {listing(body, {})}"
+    text = f"{toolchain()} {hasty} {listing(body, {})}"
     name = "mcframe_" + hashlib.sha256(text.encode()).hexdigest()[:32]
     if name not in _loaded:
-        path = cache_directory() / name
-        if (code := read_checked(path)) is None:
-            write_checked(path, code := _object_code(body, name, level))
-        _loaded[name] = _ENTRY(_address(name, code))
+        from numba.core.compiler_lock import global_compiler_lock
+
+        with global_compiler_lock:
+            path = cache_directory() / name
+            if (code := read_checked(path)) is None:
+                write_checked(path, code := _object_code(body, name, hasty))
+            _loaded[name] = _ENTRY(_address(name, code))
     return _loaded[name]
 
 
-def toolchain() -> tuple[Any, ...]:
+def _codegen() -> Any:
+    from numba.core.registry import cpu_target
+
+    return cpu_target.target_context.codegen()
+
+
+@functools.cache
+def toolchain() -> str:
     """All that decides the machine code, apart from the program."""
     import llvmlite
+    import numba
 
-    return source_digest(), llvmlite.__version__, object.__basicsize__, _processor()
-
-
-@functools.cache
-def _processor() -> tuple[str, str, str]:
-    """The platform, the processor and its features. numba's variables can name others."""
-    from llvmlite import binding
-
-    name = os.environ.get("NUMBA_CPU_NAME") or binding.get_host_cpu_name()
-    features = ""
-    if name != "generic":
-        with contextlib.suppress(RuntimeError):  # on some platforms, LLVM can't tell
-            features = binding.get_host_cpu_features().flatten()
-    return binding.get_process_triple(), name, os.environ.get("NUMBA_CPU_FEATURES", features)
+    options = numba.config.OPT, numba.config.LOOP_VECTORIZE, numba.config.SLP_VECTORIZE
+    versions = numba.__version__, llvmlite.__version__, sys.platform, object.__basicsize__
+    return repr((source_digest(), versions, options, _codegen().magic_tuple()))
 
 
-@functools.cache
-def _target(level: int) -> Any:
-    from llvmlite import binding
-
-    binding.initialize_native_target()
-    binding.initialize_native_asmprinter()
-    triple, name, features = _processor()
-    target = binding.Target.from_triple(triple)
-    relocation = {"x86": "static", "ppc": "pic"}.get(target.name[:3], "default")
-    return target.create_target_machine(name, features, level, relocation, "jitdefault", jit=True)
-
-
-def _object_code(body: list[Statement], name: str, level: int) -> bytes:
+def _object_code(body: list[Statement], name: str, hasty: bool) -> bytes:
+    """With numba's passes and processor, but without its rounds for reference counts."""
     from llvmlite import binding
 
     from mcframe.core.compiler.lockstep.lowering import LockstepLowering
     from mcframe.core.compiler.lowering import lower
 
-    target, source = _target(level), lower(body, name, LockstepLowering)
-    source.triple, source.data_layout = target.triple, str(target.target_data)
+    codegen, source = _codegen(), lower(body, name, LockstepLowering)
+    source.triple, source.data_layout = binding.get_process_triple(), codegen._data_layout
     module = binding.parse_assembly(str(source))
     module.verify()
-    options = binding.create_pipeline_tuning_options(level)
-    options.loop_vectorization, options.slp_vectorization = True, False
-    passes = binding.create_pass_builder(target, options)
+    passes = codegen._pass_builder(**{"opt": 0} if hasty else {})
     passes.getModulePassManager().run(module, passes)
-    return target.emit_object(module)
+    return (_hasty_processor() if hasty else codegen._tm).emit_object(module)
 
 
 @functools.cache
-def _engine() -> Any:
-    """It owns the code of every program that has been loaded."""
+def _hasty_processor() -> Any:
     from llvmlite import binding
 
-    return binding.create_mcjit_compiler(binding.parse_assembly(""), _target(0))
+    options = {"opt": 0}
+    _codegen()._customize_tm_options(options)
+    return binding.Target.from_triple(binding.get_process_triple()).create_target_machine(**options)
 
 
 def _address(name: str, code: bytes) -> int:
     from llvmlite import binding
 
-    _engine().add_object_file(binding.ObjectFileRef.from_data(code))
-    _engine().finalize_object()
-    return _engine().get_function_address(name)
+    engine = _codegen()._engine._ee
+    engine.add_object_file(binding.ObjectFileRef.from_data(code))
+    engine.finalize_object()
+    return engine.get_function_address(name)
+
+
+def serialised(library: Any) -> bytes:
+    machine, bitcode = library.serialize_using_object_code()[2]
+    return len(machine).to_bytes(8) + machine + bitcode
+
+
+def unserialised(name: str, contents: bytes) -> Any:
+    split = 8 + int.from_bytes(contents[:8])
+    return _codegen().unserialize_library((name, "object", (contents[8:split], contents[split:])))

@@ -20,6 +20,7 @@ from mcframe.core.compiler.machine import machine_code
 from mcframe.core.compiler.optimising import finished, optimised, without_dead_code
 from mcframe.core.compiler.recipe import Recipe
 from mcframe.core.compiler.scalars import Scalar
+from mcframe.core.compiler.statements import operations
 from mcframe.core.compiler.values import Restage, gives_up_rows
 from mcframe.core.errors import CompileError, InterpreterWarning, warn
 
@@ -137,8 +138,7 @@ def _planned(
     with ir.building(staged):
         body = finished(optimised(staged.body))
     body = without_dead_code(staged.prologue + body)
-    inputs = (op for op in ir.walk(body) if isinstance(op, ir.Op) and op.name == "input")
-    staged.inputs.recipe.keep_words({op.args[0] for op in inputs})
+    staged.inputs.recipe.keep_words({op.args[0] for op in operations(body, "input")})
     entry = machine_code(body, hasty)
     parts = staged.inputs.recipe, entry, staged.failures, staged.callbacks
     return Plan(*parts, bool(staged.interpreted), _warning(staged))

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mcframe.core.compiler import cache, numba_code
+from mcframe.core.compiler import cache, machine
 from mcframe.core.compiler.ir import Unsupported
 
 DTYPES = {"float": float, "int": int, "bool": bool}
@@ -50,7 +50,7 @@ def _loaded(module: str, name: str, arguments: str, operands: tuple[Kind, ...]) 
     from numba.core.compiler_lock import global_compiler_lock
     from numba.core.registry import cpu_target
 
-    versions = numba_code.toolchain(), np.__version__, sys.version, Path(__file__).read_bytes()
+    versions = machine.toolchain(), np.__version__, sys.version, Path(__file__).read_bytes()
     key = hashlib.sha256(repr((versions, module, name, arguments, operands)).encode())
     path = cache.cache_directory() / f"routine_{key.hexdigest()[:32]}"
     with global_compiler_lock:
@@ -58,13 +58,13 @@ def _loaded(module: str, name: str, arguments: str, operands: tuple[Kind, ...]) 
             function = getattr(importlib.import_module(module), name)
             facts, library = _compiled(function, arguments, operands)
             if library is None or not library.has_dynamic_globals:  # addresses in this process
-                code = numba_code.serialised(library) if library else b""
+                code = machine.serialised(library) if library else b""
                 cache.write_checked(path, json.dumps(facts).encode() + b"\n" + code)
         else:
             header, _, code = contents.partition(b"\n")
             if facts := json.loads(header):
                 cpu_target.target_context.refresh()  # defines the symbols of numba's run time
-                library = numba_code.unserialised(path.name, code)
+                library = machine.unserialised(path.name, code)
         if facts is None:
             return None
         symbol, results, gives_tuple = facts
