@@ -86,6 +86,8 @@ def _eliminated(a: Any, *others: Array) -> tuple[Array, Any]:
     """
     square = _square(a)
     matrix, sign, size = tabulate(square.shape, square.at, float), Variable(1.0), square.shape[0]
+    # The pivot's row is read from a copy, so that a gradient keeps n² numbers and not n³.
+    spares = [arrays.empty(table.shape[1:]) for table in (matrix, *others)]
     for k in loop(_steps(size)):
         tables = window(matrix, k, size - k, 1), *others
         for below in loop(size - k - 1):
@@ -95,12 +97,15 @@ def _eliminated(a: Any, *others: Array) -> tuple[Array, Any]:
                 for table in tables:
                     _exchange(table, i, k)
         pivot = matrix.at(k, k)
+        for table, spare in zip(tables, spares, strict=True):
+            for j in arrays.indices(table.shape[1:]):
+                spare.put(j, table.at(k, *j))
         for below in loop(size - k - 1):
             i = k + 1 + below
             factor = matrix.at(i, k) / select(scalars.equal(pivot, 0), 1.0, pivot)
-            for table in tables:
+            for table, spare in zip(tables, spares, strict=True):
                 for j in arrays.indices(table.shape[1:]):
-                    table.put((i, *j), table.at(i, *j) - factor * table.at(k, *j))
+                    table.put((i, *j), table.at(i, *j) - factor * spare.at(*j))
     return matrix, sign.value
 
 
