@@ -249,3 +249,13 @@ def test_a_gap_in_one_term_spoils_no_other(count):
 
     exact = [np.nansum(2 * y * 3.0 + 5.0), count / 2 * (1 + 3.0)]
     np.testing.assert_allclose(value_and_gradient(seen, np.array([3.0, 5.0]))[1], exact)
+
+
+def test_a_few_long_rows():
+    def log_density(x):
+        terms = np.log1p((Y - x[:3, None]) ** 2) * x[3:6, None]
+        return np.sum(special.logsumexp(terms, axis=0)) + terms[1] @ terms[2, ::-1]
+
+    x = np.linspace(-1, 1, 6)
+    slopes = [(log_density(x + h) - log_density(x - h)) / 2e-6 for h in 1e-6 * np.eye(6)]
+    np.testing.assert_allclose(autodiff.value_and_gradient(log_density, x)[1], slopes, 1e-6)

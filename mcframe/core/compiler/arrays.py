@@ -141,9 +141,18 @@ def indices(shape: Shape) -> Iterator[tuple[Any, ...]]:
     if not shape:
         yield ()
         return
-    for i in loop(shape[0]):
+    for i in loop(_rows(shape)):
         for rest in indices(shape[1:]):
             yield (i, *rest)
+
+
+def _rows(shape: Shape) -> Any:
+    """A user's few long rows get one loop. Written out, each would have its own, and none fuse."""
+    count, program = shape[0], builder()
+    is_wide = scalars.is_short(count) and count > 2 and not all(map(scalars.is_short, shape[1:]))
+    if is_wide and program.handler and not program.inputs.has_fixed_state:
+        return scalars.operation("copy", int, count, span=lambda _: (count, count))
+    return count
 
 
 def tabulate(shape: Shape, entry: Callable[..., Any], dtype: type | None = None) -> Array:

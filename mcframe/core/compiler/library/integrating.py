@@ -93,6 +93,11 @@ def _solve_ivp(
     return Solution(times, path.T, t >= end, 0 if t >= end else -1)
 
 
+@stands_for("scipy.integrate.odeint")
+def _odeint(*args: Any, **options: Any) -> None:
+    compiles_only(False, "as solve_ivp, with t_eval and tight tolerances")
+
+
 def _first_step(slope: Any, t: Any, end: Any, y: Any, f: Any, scale: Any) -> Any:
     height, speed = _size(y / scale), _size(f / scale)
     trial = min(1e-6 if min(height, speed) < 1e-5 else 0.01 * height / speed, end - t)
