@@ -75,17 +75,26 @@ def test_the_error_bars_of_a_thin_banana_hold():
     assert np.mean([((e.value - 10) / e.stderr) ** 2 for e in found]) < 2.5
 
 
+@attrs.frozen
 class LogNormal(mc.Target):
+    """The logs are standard normals, with the correlation rho."""
+
+    rho: float = 0.0
     dim = 2
 
     def log_density(self, x):
-        return -np.sum(np.log(x) + np.log(x) ** 2 / 2) if np.min(x) > 0 else -math.inf
+        if np.min(x) <= 0:
+            return -math.inf
+        a, b = np.log(x)
+        return -a - b - (a**2 + (b - self.rho * a) ** 2 / (1 - self.rho**2)) / 2
 
 
-def test_long_tails_are_reached_but_never_wildly_overshot():
+@pytest.mark.parametrize("rho", [0.0, -0.99], ids=["round", "a hyperbola"])
+def test_long_tails_are_reached_but_never_wildly_overshot(rho):
     kernel = mc.MetropolisHastings(mc.FittedWalk(), keep_proposals=True)
-    trace = mc.Sampler(LogNormal(), kernel).run(20_000, seed=7)
+    trace = mc.Sampler(LogNormal(rho), kernel).run(20_000, seed=7)
     assert trace.tuning.proposal.chart.is_squeezed.all()
+    assert not trace.tuning.proposal.finished.any()  # that would give the walk the chart's scales
     assert_near(trace.estimate(), math.exp(0.5), stderr_below=0.025)
     assert_near(mc.estimate(np.log(trace.draws) ** 2), 1, stderr_below=0.015)
     assert np.abs(trace.stats["proposal"]).max() < 1e4
@@ -118,7 +127,7 @@ def test_a_bend_is_recovered_from_one_arm_in_any_direction(dim, seed):
     bends, units = random_bends(rng, 1, dim), 10 ** rng.uniform(-8, 8, dim)
     arm, everywhere = rng.normal(1, 0.5, (400, dim)), rng.normal(size=(400, dim))
     heights = -np.sum(arm**2, axis=1) / 2
-    found = bending.fitted_bends(units * bending.bent(bends, arm), heights, bends[:0])
+    found, _ = bending.fitted_bends(units * bending.bent(bends, arm), heights, bends[:0])
     straight = bending.straightened(found, units * bending.bent(bends, everywhere))
     assert len(found) == 1
     assert paraboloid.fitted_normal(straight, -np.sum(everywhere**2, axis=1) / 2).misfit < 0.3
@@ -163,6 +172,12 @@ def test_a_normal_is_recovered_from_points_off_to_one_side(dim, seed):
 def test_no_normal_is_fitted_where_there_is_no_top(height):
     x = np.linspace(-1, 1, 50)
     assert paraboloid.fitted_normal(x[:, None], height(x)) is None
+
+
+@given(st.integers(0, 2**32))
+def test_no_normal_is_fitted_to_the_rounding_of_a_slope(seed):
+    x = np.random.default_rng(seed).exponential(size=(50, 1))
+    assert paraboloid.fitted_normal(x, -x[:, 0]) is None
 
 
 def test_a_survey_in_very_many_dimensions_is_small_and_fits_nothing():

@@ -115,10 +115,11 @@ class FittedWalk(Proposal):
         walk_is_shaped = walk.window_end == math.inf
         is_due = steps >= state.next_fit and progress < SPARE_FITS_FROM
         if not state.fitted_last and (is_due or walk_is_shaped):
-            proved = _paraboloid_leaps_well(state)
+            proved = _paraboloid_leaps_well(state) and charting.is_plain(state.chart)
             _refit(state, steps)
             may_finish = LEAST_WARMUP <= steps <= progress * (state.usual_warmup + 1)
-            state.finished = may_finish and proved and state.near_normal and state.chart.used == 0
+            is_normal = proved and state.near_normal and charting.is_plain(state.chart)
+            state.finished = may_finish and is_normal
             state.fitted_last = walk_is_shaped
         walk.probes.due = walk.probes.climb = _must_climb(state, steps, progress)
         if state.finished:
@@ -182,7 +183,7 @@ def _refit(state: State, steps: int) -> None:
     like = chart.bends, 0, chart.squeeze, False, chart.low, chart.high
     found = from_interpreter(
         charting.redrawn,
-        chart.bends[: chart.used],
+        chart.bends[: 0 if chart.is_squeezed else chart.used],
         state.recent_mean,
         state.walk.factor,
         (survey.x, survey.heights),

@@ -43,28 +43,38 @@ def _shift(bend: np.ndarray, x: np.ndarray) -> np.ndarray:
     return push * np.sum(along * (x - centre), axis=-1, keepdims=True) ** 2
 
 
-def fitted_bends(x: np.ndarray, heights: np.ndarray, old: np.ndarray) -> np.ndarray:
-    """The best of no bends, the `old` ones and a fresh search."""
-    dim = x.shape[1]
-    if dim == 1 or not _degree(x):
-        return old
-    found = [(old[:0], _misfit(x, heights))]
+def fitted_bends(x: np.ndarray, heights: np.ndarray, old: np.ndarray) -> tuple[np.ndarray, float]:
+    """The best of no bends, the `old` ones improved, and a fresh search; and its misfit."""
+    if x.shape[1] == 1 or not _degree(x):
+        return old, math.inf
+    mean = x.mean(axis=0)
+    u, spread = paraboloid.whitened(x - mean)
+    inverse = paraboloid.inverse(spread)
+    found = [(old[:0], _paraboloid(u, heights)[0])]
     if len(old):
-        found.append((old, _misfit(straightened(old, x), heights)))
-    if min(misfit for _, misfit in found) > CLOSE:
-        centre = x.mean(axis=0)
-        u, spread = paraboloid.whitened(x - centre)
-        bends, misfit = _one_by_one(u, heights, found[0][1])
-        along, push = bends[:, 0] @ paraboloid.inverse(spread), bends[:, 1] @ spread.T
-        found.append((np.stack([along, push, bends[:, 2] + centre], axis=1), misfit))
-    return min(found, key=lambda pair: max(pair[1], CLOSE) / LEAST_GAIN ** len(pair[0]))[0]
+        old = _mapped(old, inverse, spread, -inverse @ mean)
+        found.append(_extended(*_refined(old, u, heights), u, heights))
+    if found[-1][1] > CLOSE:
+        found.append(_extended(*found[0], u, heights))
+    best, misfit = min(found, key=lambda pair: max(pair[1], CLOSE) / LEAST_GAIN ** len(pair[0]))
+    return _mapped(best, spread, inverse, mean), misfit
 
 
-def _one_by_one(u: np.ndarray, heights: np.ndarray, misfit: float) -> tuple[np.ndarray, float]:
-    bends = np.zeros((0, 3, u.shape[1]))
+def _mapped(
+    bends: np.ndarray, matrix: np.ndarray, inverse: np.ndarray, shift: np.ndarray
+) -> np.ndarray:
+    """The same bends, for the points matrix @ x + shift. Each direction has the length 1."""
+    along, push, centre = bends[:, 0] @ inverse, bends[:, 1] @ matrix.T, bends[:, 2] @ matrix.T
+    length = np.linalg.norm(along, axis=1, keepdims=True)
+    return np.stack([along / length, push * length**2, centre + shift], axis=1)
+
+
+def _extended(
+    bends: np.ndarray, misfit: float, u: np.ndarray, heights: np.ndarray
+) -> tuple[np.ndarray, float]:
     while len(bends) < MOST_BENDS and misfit > CLOSE:
         guess = _guess(straightened(bends, u), heights)
-        more, less = _refined(np.concatenate([bends, [guess]]), u, heights)
+        more, less = _refined(np.concatenate([bends, guess]), u, heights)
         if less > LEAST_GAIN * misfit:
             break
         bends, misfit = more, less
@@ -89,9 +99,8 @@ def _guess(x: np.ndarray, heights: np.ndarray) -> np.ndarray:
     direction = np.linalg.eigh(highest @ highest.T)[1][:, -1]
     s = u @ direction
     squares = s**2 - 1 - s * np.mean(s**3)  # what no line in s explains
-    push = spread @ (squares @ u) / (squares @ squares)
-    along = direction @ paraboloid.inverse(spread)
-    return np.array([along / math.sqrt(along @ along), push * (along @ along), np.zeros(dim)])
+    bend = np.array([[direction, squares @ u / (squares @ squares), np.zeros(dim)]])
+    return _mapped(bend, spread, paraboloid.inverse(spread), x.mean(axis=0))
 
 
 def _refined(bends: np.ndarray, u: np.ndarray, heights: np.ndarray) -> tuple[np.ndarray, float]:
@@ -109,7 +118,7 @@ def _refined(bends: np.ndarray, u: np.ndarray, heights: np.ndarray) -> tuple[np.
                 break
             continue
         best, least, stalled = bends, misfit, misfit > STALLED * least
-        if stalled or misfit < CLOSE / 5:
+        if stalled or misfit < CLOSE / 50:
             break
         step = _solved(np.hstack([*_derivatives(bends, u, slopes), design]), heights)
         change[:, :2] = step[: change[:, :2].size].reshape(len(bends), 2, -1)
@@ -120,16 +129,13 @@ def _derivatives(bends: np.ndarray, u: np.ndarray, slopes: np.ndarray) -> list[n
     """Of the paraboloid's heights, by each direction and push, which stay at right angles."""
     columns: list[np.ndarray] = []
     for i in reversed(range(len(bends))):
-        v, (along, push, _) = straightened(bends[:i], u), bends[i]
+        along, push, centre = bends[i]
+        v = straightened(bends[:i], u) - centre
         s = (v @ along)[:, None]
         onward, sideways = (slopes @ along)[:, None] * s**2, 2 * s * (slopes @ push)[:, None]
         columns[:0] = onward * push - sideways * v, onward * along - slopes * s**2
         slopes = slopes - sideways * along
     return columns
-
-
-def _misfit(x: np.ndarray, heights: np.ndarray) -> float:
-    return _paraboloid(x, heights)[0]
 
 
 def _paraboloid(x: np.ndarray, heights: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:

@@ -52,6 +52,10 @@ def plain_chart(dim: int) -> Chart:
     return Chart(bends, 0, np.ones((2, dim)), False, -far, far)
 
 
+def is_plain(chart: Any) -> bool:
+    return chart.used == 0 and not chart.is_squeezed
+
+
 def covers(chart: Any, x: np.ndarray) -> Any:
     return np.all((chart.low < x) & (x < chart.high))
 
@@ -77,7 +81,7 @@ def redrawn(
 ) -> tuple[Any, ...]:
     """A new chart, and on it two normal laws: from the chain's moments, and from a paraboloid.
 
-    It takes the old bends and the moments with no chart. It gives the chart's fields; the means,
+    It takes the old bends and the moments, both unsqueezed. It gives the chart's fields; the means,
     the factors and their inverses; and whether the paraboloid is of use.
     """
     with blas.one_thread():
@@ -98,34 +102,38 @@ def _can_chart(x: np.ndarray, heights: np.ndarray) -> bool:
 
 
 def _charted(uncharted: _Fit, old: np.ndarray, tried: Points, visited: Points) -> _Fit:
-    """Bends if they help; and unless a paraboloid then fits, a squeeze first if that helps."""
+    """Bends or logs if they help; but unless a paraboloid then fits, a squeeze may help more."""
     dim = old.shape[2]
     near, inside = paraboloid.near_the_bulk(tried[1], dim), np.isfinite(visited[1])
     tried, visited = (tried[0][near], tried[1][near]), (visited[0][inside], visited[1][inside])
     x, margin = visited[0], MARGIN * np.ptp(visited[0], axis=0)
     plain = plain_chart(dim)._replace(low=x.min(axis=0) - margin, high=x.max(axis=0) + margin)
-    fit = _fit(_with_bends(plain, tried, old), tried, visited)
-    best = fit if fit.chart.used else uncharted
-    if best.misfit > MOST_MISFIT:
-        chart = plain._replace(squeeze=squeezing.fitted_squeeze(x), is_squeezed=True)
-        chart = _with_bends(chart, tried, old[:0]) if fit.chart.used else chart
-        squeezed = _fit(chart, tried, visited)
-        if squeezed.moments.misfit < LEAST_GAIN * fit.moments.misfit:
-            return squeezed
-    return best
+    chart, misfit = _with_bends(plain, tried, old)
+    # A ridge that is no parabola is often one of rates or scales, and straighter in their logs.
+    logs = squeezing.logarithms(x)
+    if misfit > 2 * bending.CLOSE and np.any(logs[0] == 0):
+        logged, less = _with_bends(plain._replace(squeeze=logs, is_squeezed=True), tried, old[:0])
+        chart = logged if less < LEAST_GAIN * misfit else chart
+    fit = _fit(chart, tried, visited)
+    best = uncharted if is_plain(chart) else fit
+    if best.misfit < MOST_MISFIT:
+        return best
+    chart = plain._replace(squeeze=squeezing.fitted_squeeze(x), is_squeezed=True)
+    squeezed = _fit(chart, tried, visited)
+    return squeezed if squeezed.moments.misfit < LEAST_GAIN * fit.moments.misfit else best
 
 
-def _with_bends(chart: Chart, tried: Points, old: np.ndarray) -> Chart:
-    bends = bending.fitted_bends(*_on(chart, tried), old)
-    return chart._replace(bends=np.concatenate([bends, chart.bends[len(bends) :]]), used=len(bends))
+def _with_bends(chart: Chart, tried: Points, old: np.ndarray) -> tuple[Chart, float]:
+    bends, misfit = bending.fitted_bends(*_on(chart, tried), old)
+    padded = np.concatenate([bends, chart.bends[len(bends) :]])
+    return chart._replace(bends=padded, used=len(bends)), misfit
 
 
 def _fit(chart: Chart, tried: Points, visited: Points) -> _Fit:
-    """A paraboloid is fitted only after bends, which are chosen for it."""
     v, heights = _on(chart, visited)
     u, factor = paraboloid.whitened(v - v.mean(axis=0))
     moments = Normal(v.mean(axis=0), factor, float(np.std(heights + np.sum(u * u, axis=1) / 2)))
-    return _Fit(chart, moments, fitted_normal(*_on(chart, tried)) if chart.used else None)
+    return _Fit(chart, moments, None if is_plain(chart) else fitted_normal(*_on(chart, tried)))
 
 
 def _on(chart: Chart, points: Points) -> Points:

@@ -16,6 +16,7 @@ from mcframe.mcmc.tuning.covariance import DENSE_UP_TO
 
 LEAST_ROWS = 400
 MOST_DIMENSIONS = 500  # a survey's memory grows as their square, and a fit's time as their cube
+WIDEST = 1e5  # times the points' range. Any wider is a plane, curved only by rounding
 
 
 class Normal(NamedTuple):
@@ -54,6 +55,9 @@ def fitted_normal(x: np.ndarray, heights: np.ndarray) -> Normal | None:
         with np.errstate(all="raise", under="ignore"):
             found = fit(x[kept] - centre, heights[kept] - heights[kept].max())
     except (np.linalg.LinAlgError, FloatingPointError):
+        return None
+    widths = np.abs(found.factor).reshape(dim, -1).max(axis=1)
+    if np.any(widths > WIDEST * np.ptp(x[kept], axis=0)):
         return None
     return found._replace(mean=centre + found.mean)
 

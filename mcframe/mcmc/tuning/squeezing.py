@@ -41,3 +41,11 @@ def fitted_squeeze(x: np.ndarray) -> np.ndarray:
     costs = np.log(grid[:, 1] * np.arcsinh(z).std(axis=0)) + np.log1p(z * z).mean(axis=0) / 2
     costs[0] -= LEAST_GAIN
     return grid[costs.argmin(axis=0), :, np.arange(x.shape[1])].T
+
+
+def logarithms(x: np.ndarray) -> np.ndarray:
+    """The squeeze that all but takes the log of each coordinate that keeps its sign and doubles."""
+    least, most = np.abs(x).min(axis=0), np.abs(x).max(axis=0)
+    wanted = ((x > 0).all(axis=0) | (x < 0).all(axis=0)) & (most > 2 * least)
+    log = [np.zeros(x.shape[1]), least / 100]
+    return np.where(wanted, log, [x.mean(axis=0), WIDTHS[0] * x.std(axis=0)])
