@@ -15,6 +15,7 @@ from mcframe.mcmc.proposal import Proposal
 from mcframe.mcmc.proposals.gaussian import CLIMB_UNTIL, times
 from mcframe.mcmc.proposals.random_walk import RandomWalk
 from mcframe.mcmc.tuning import charting, paraboloid, stepping
+from mcframe.mcmc.tuning.covariance import DENSE_UP_TO
 
 MOMENTS, PARABOLOID, WALK = range(3)  # the moves: a leap across either fit, or a step of the walk
 FREEDOM = 2  # of the t laws
@@ -62,7 +63,7 @@ class FittedWalk(Proposal):
             shares=np.zeros(2),
             # The rest is for the warm-up alone.
             survey=paraboloid.new_survey(dim),
-            visited=paraboloid.new_survey(dim),
+            visited=paraboloid.new_survey(dim, DENSE_UP_TO),
             recent_mean=x,
             last=State(move=WALK, jump=np.zeros(dim)),
             scores=State(tries=0, accepted=0.0, travelled=0.0).repeat(3),

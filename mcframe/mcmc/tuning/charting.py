@@ -14,7 +14,6 @@ import numpy as np
 
 from mcframe.core import blas
 from mcframe.mcmc.tuning import bending, paraboloid, squeezing
-from mcframe.mcmc.tuning.covariance import DENSE_UP_TO
 from mcframe.mcmc.tuning.paraboloid import Normal, fitted_normal
 
 # A paraboloid that misses by more is too narrow somewhere, and its speed would hide that.
@@ -97,8 +96,7 @@ def redrawn(
 
 def _can_chart(x: np.ndarray, heights: np.ndarray) -> bool:
     dim, moves = x.shape[1], np.any(x[1:] != x[:-1], axis=1).sum()
-    enough = np.isfinite(heights).sum() >= LEAST_POINTS and moves >= MOVES_PER_DIMENSION * dim
-    return bool(dim <= DENSE_UP_TO and enough)
+    return bool(np.isfinite(heights).sum() >= LEAST_POINTS and moves >= MOVES_PER_DIMENSION * dim)
 
 
 def _charted(uncharted: _Fit, old: np.ndarray, tried: Points, visited: Points) -> _Fit:

@@ -29,9 +29,10 @@ def terms(dim: int) -> int:
     return 1 + dim + (dim * (dim + 1) // 2 if dim <= DENSE_UP_TO else dim)
 
 
-def new_survey(dim: int) -> State:
+def new_survey(dim: int, most_dimensions: int = MOST_DIMENSIONS) -> State:
     """The latest of every `stride`th point. In very many dimensions, too few for any fit."""
-    rows = max(3 * terms(dim), LEAST_ROWS) if dim <= MOST_DIMENSIONS else 1
+    for_a_cubic = 50 * min(dim, 10)  # by which a bend is found
+    rows = max(3 * terms(dim), LEAST_ROWS, for_a_cubic) if dim <= most_dimensions else 1
     heights = np.full(rows, -math.inf)
     return State(x=np.zeros((rows, dim)), heights=heights, row=0, seen=0, stride=1)
 
