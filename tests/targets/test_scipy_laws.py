@@ -53,19 +53,20 @@ def test_laws_of_one_number(laws, methods, x):
 
 
 def test_laws_of_vectors():
-    def densities(p, cov):
+    def densities(p, cov, frozen):
         p = p / p.sum()
         return np.array(
             [
                 stats.multivariate_normal.logpdf(p, cov=cov),
                 stats.multivariate_normal(p, 2).logpdf([1, 0, 2]),
+                frozen.logpdf(p),
                 stats.dirichlet.logpdf(p, [1, 2, 3]),
                 stats.multinomial.logpmf([4, 0, 1], 5, p),
                 stats.multinomial.logpmf([4, 0, 1], n=6, p=p),
             ]
         )
 
-    args = np.array([1.0, 2, 4]), np.eye(3) + 0.5
+    args = np.array([1.0, 2, 4]), np.eye(3) + 0.5, stats.multivariate_normal([1, 0, 2], [1, 2, 3])
     np.testing.assert_allclose(compiled(densities, *args), densities(*args), 1e-12)
 
 
@@ -79,3 +80,5 @@ def test_parameters_have_gradients():
 def test_what_is_missing_is_named():
     with pytest.raises(CompileError, match="tails"):
         compiled(lambda x: stats.skewnorm.logcdf(x + 0, 2), REALS)
+    with pytest.raises(CompileError, match="two dimensions"):
+        compiled(lambda x: stats.multivariate_normal.logpdf(x + 0, [1.0]), REALS)

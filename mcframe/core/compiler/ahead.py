@@ -22,7 +22,7 @@ from mcframe.core.compiler.values import Held, Items, List, is_constant, is_pand
 
 PACKAGES = ("numpy", "scipy", "pandas")
 # What is random, or changes something, must happen every time.
-_IMPURE = {"rvs", "sample", "resample", "pop", "insert", "update", "seterr"}
+_IMPURE = {"rvs", "sample", "resample", "random", "integers", "pop", "insert", "update"}
 _IMPURE_KEYWORDS = {"out", "inplace", "copy", "overwrite_a", "overwrite_b", "overwrite_input"}
 _SEEDS = {"rng", "seed", "random_state"}
 

@@ -32,8 +32,8 @@ def _method(owner: Held, name: str, /, *args: Any, **kwargs: Any) -> Any:
         return result
     if name == "dot":
         return _sparse_product(owner, *args, **kwargs)
-    if _is_frozen(owner) and _law_of(_attribute(owner, "dist")):
-        return calls.call(attributes.attribute(_thawed(owner), name), *args, **kwargs)
+    if (law := _thawed(owner)) is not None:
+        return calls.call(attributes.attribute(law, name), *args, **kwargs)
     if not _law_of(owner):
         raise Unsupported(f".{name} of {ir.kind_name(owner)} is not compiled")
     point = args[0] if args else kwargs.pop("x" if "x" in kwargs else "k")
@@ -59,13 +59,17 @@ def called(family: Held, /, *args: Any, **kwargs: Any) -> Any:
     return calls.call(law, *map(numbers, args), **{k: numbers(v) for k, v in kwargs.items()})
 
 
-def _is_frozen(law: Held) -> bool:
-    return type(law.value).__name__ in ("rv_continuous_frozen", "rv_discrete_frozen")
-
-
 def _thawed(law: Held) -> Any:
-    family, args, kwargs = (_attribute(law, name) for name in ("dist", "args", "kwds"))
-    return called(family, *args, **kwargs)
+    """The stand-in for a distribution that was frozen before the run, if there is one."""
+    kind = type(law.value).__name__
+    if kind == "multivariate_normal_frozen" and not _attribute(law, "allow_singular"):
+        return calls.call(
+            LAWS["multivariate_normal"], *(_attribute(law, n) for n in ("mean", "cov"))
+        )
+    if kind in ("rv_continuous_frozen", "rv_discrete_frozen"):
+        family, args, kwargs = (_attribute(law, name) for name in ("dist", "args", "kwds"))
+        return called(family, *args, **kwargs) if _law_of(family) else None
+    return None
 
 
 @implements(operator.matmul)
