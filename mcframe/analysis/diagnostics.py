@@ -43,7 +43,7 @@ def diagnose(draws: np.ndarray, names: Sequence[str] | None = None) -> None:
     suspicion, still = _suspicion(sample)
     if still.any() and _check_frozen(draws, sample, still, names):
         suspicion[still.any(axis=1)] = 0  # a frozen chain disagrees too, but that's no news
-    suspects = sorted((suspicion > 1).nonzero()[0], key=lambda i: -suspicion[i])
+    suspects = sorted((suspicion > 1).nonzero()[0].tolist(), key=lambda i: -suspicion[i])
     _check_mixing(draws, suspects[:MOST_SUSPECTS], names)
 
 

@@ -49,27 +49,27 @@ def launch(
     if fault and target.has_own_gradient:
         raise ValueError(f"{fault} Mend it, or delete the method.")
     if given is None and density.interpret and not target.has_own_gradient:
-        kernel = defaults.WITHOUT_GRADIENT
-    elif given is None and fault:
-        kernel = defaults.FOR_ROUGH
-    elif fault:
-        warn(f"{fault} Has the density many small steps? Then a kernel such as Slice() is better.")
-    elif type(kernel) is NUTS and _can_scout(kernel, warmup) and (given is None or init is None):
-        count = scouting.headcount(chains) if init is None else scouting.PARTY
+        return Run.starting_at(points, density, defaults.WITHOUT_GRADIENT, seed, thin)
+    blank, is_unfit, spent = Run.blank(points.x[0], density, kernel, thin), False, {}
+    if type(kernel) is NUTS and _can_scout(kernel, warmup) and (given is None or init is None):
         if init is None:
-            dispersed = starting.guessed_starts(target, None, count, seed)
+            dispersed = starting.guessed_starts(target, None, scouting.headcount(chains), seed)
             starts = starting.first_points(evaluate, dispersed, given=False)
         else:
-            starts = points.rows(np.zeros(count, int))
-        blank = Run.blank(points.x[0], density, kernel, thin)
+            starts = points.rows(np.zeros(scouting.PARTY, int))
         found = scouting.survey(blank, starts, seed, threads, evaluate.pace)
         points = found.ends.rows(slice(chains)) if init is None else points
         if found.edge_share and isinstance(target, Model):
             _warn_of_runaways(target, found.ends.x)
-        if given is None and is_rough(evaluate, found):
-            blank = Run.blank(points.x[0], density, defaults.FOR_ROUGH, thin)
-        return blank.at(points, seed, scouts_gradients=found.gradients, pace=found.pace)
-    return Run.starting_at(points, density, kernel, seed, thin)
+        # Far in a tail, overflow can spoil a gradient that is right wherever the chains will go.
+        fault = fault and gradient_fault(evaluate, found.ends.x[0])
+        is_unfit = given is None and is_rough(evaluate, found)
+        spent = {"scouts_gradients": found.gradients, "pace": found.pace}
+    if given is None and (fault or is_unfit):
+        blank = Run.blank(points.x[0], density, defaults.FOR_ROUGH, thin)
+    elif fault:
+        warn(f"{fault} Has the density many small steps? Then a kernel such as Slice() is better.")
+    return blank.at(points, seed, **spent)
 
 
 def _warn_of_runaways(model: Model, ends: np.ndarray) -> None:

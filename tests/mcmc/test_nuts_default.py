@@ -65,6 +65,20 @@ def test_an_automatic_gradient_that_misses_the_slope_is_not_followed():
         mc.Sampler(Rounded(), mc.MetropolisHastings(mc.Langevin(0.5))).run(10, seed=1)
 
 
+def test_a_gradient_that_overflows_only_far_out_is_followed():
+    class Naive(mc.Target):
+        """The logit of a beta(2, 3) law. Beyond 355, the slope of the quotient underflows."""
+
+        dim = 1
+
+        def log_density(self, x):
+            return np.log(1 / (1 + np.exp(x[0]))) - 4 * np.logaddexp(0, x[0]) + 2 * x[0]
+
+    trace = mc.Sampler(Naive()).run(init=500, seed=1)
+    assert isinstance(trace.kernel, mc.NUTS)
+    assert_near(trace.estimate(lambda x: 1 / (1 + np.exp(-x[0]))), 0.4, stderr_below=0.01)
+
+
 def test_a_discrete_target_gets_a_kernel_that_finds_its_scale():
     class Poisson(mc.Target):
         dim, discrete = 1, True
