@@ -45,7 +45,7 @@ class Blocks:
         self._size = State(paths=0, length=self.length)
         arguments = self.slots, run.grid.as_state(), self._size, job
         self.program = Program(loop.advance, *arguments, counters=3)
-        self._runner = Runner(self.program, threads)
+        self._runner = Runner(self.program, threads, pace=0.0)  # no thread for the first leg
 
     def advance(self, piece: Piece, paths: int) -> None:
         """The last block may be part empty, if there are only so many `paths`."""
