@@ -41,6 +41,7 @@ RULES: dict[str, tuple[Any, ...]] = {
     "mul": (lambda b: b, lambda a: a),
     "div": (lambda b: 1.0 / b, lambda b, y: -y * (1.0 / b)),
     "fma": (lambda b: b, lambda a: a, 1),
+    "screen": (0, 1, 0),
     **dict.fromkeys(("select", "rarely"), (0, lambda a: a, lambda a: invert(a))),
     "fabs": (lambda a: select(a > 0, 1.0, select(a < 0, -1.0, 0.0)),),
     "copysign": (lambda a, y: apply("copysign", 1.0, a) * apply("copysign", 1.0, y), 0),

@@ -31,7 +31,8 @@ def number_if(condition: Any, function: Callable[[], Any]) -> Any:
     """`function() if condition else 0.0`, for a condition that nearly always holds.
 
     Compiled, a function that can't fail or run on is called either way. With no branch between
-    them, each of its loops can share one pass with that of its gradient.
+    them, each of its loops can share one pass with that of its gradient. That gradient doesn't
+    wait for the condition, so it means nothing where the condition fails.
     """
     return function() if condition else 0.0
 
@@ -45,7 +46,7 @@ def _staged_number_if(condition: Any, function: Any) -> Any:
         number = calls.call(function)
     if all(map(_is_harmless, ir.walk(body))):
         ir.builder().body += body
-        return scalars.select(condition, number, 0.0)
+        return scalars.operation("screen", float, condition, scalars.cast(number, float), 0.0)
     result = scalars.Variable(0.0)
     with ir.when(condition):
         ir.builder().body += body

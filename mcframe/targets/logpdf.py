@@ -234,4 +234,4 @@ def _softplus(x: Any) -> Any:
 
 def _log1p_square(z: Any) -> Any:
     huge = np.abs(z) > 1e150  # its square would overflow
-    return np.where(huge, 2.0, 1.0) * np.log1p(np.abs(z) * np.where(huge, 1.0, np.abs(z)))
+    return np.where(huge, 2.0, 1.0) * np.log1p(np.where(huge, np.abs(z), z * z))

@@ -125,6 +125,7 @@ _SIMPLE: dict[str, Callable[..., Any]] = {
     "or": llvm.IRBuilder.or_,
     "xor": llvm.IRBuilder.xor,
     "select": llvm.IRBuilder.select,
+    "screen": llvm.IRBuilder.select,  # its derivative ignores the condition
     "rarely": _rarely,
     "to_int": _to_int,
     "to_float": _to_float,
