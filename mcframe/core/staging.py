@@ -27,13 +27,14 @@ implements(is_short)(lambda length: scalars.proved(operator.le, length, scalars.
 
 
 def fixed_if_short(length: int) -> int:
-    """The length. A short one is compiled in, so that loops over it are written out."""
+    """The length. A short one is compiled in, so that loops over it need no tests."""
     return length
 
 
 @implements(fixed_if_short)
 def _staged_fixed_if_short(length: Any) -> Any:
-    return scalars.specialise(length) if calls.call(is_short, length) else length
+    is_fixed = scalars.proved(operator.le, length, scalars.COMPILED_IN)
+    return scalars.specialise(length) if is_fixed else length
 
 
 def from_interpreter(function: Callable[..., Any], *args: Any, like: Any) -> Any:

@@ -11,7 +11,7 @@ import mcframe as mc
 from mcframe.mcmc.density import Point
 from mcframe.mcmc.kernels.nuts import NUTS, choosing, correlations, trajectory, windows
 
-# Lengths above 8 are not compiled in, so all the larger targets of a class share a program.
+# Lengths above 16 are not compiled in, so all the larger targets of a class share a program.
 
 
 @attrs.frozen

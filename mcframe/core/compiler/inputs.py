@@ -236,10 +236,11 @@ class Inputs:
                 return self.observe(getter)
             # A loop over the few columns of a user's table would stop its rows vectorising.
             fixes = writable or (array.ndim > 1 and builder().handler)
-            if fixes and array.shape[axis] <= scalars.UNROLLED:
+            most = scalars.COMPILED_IN if writable else scalars.UNROLLED
+            if fixes and array.shape[axis] <= most:
                 self._fixed_lengths.add(array.shape[axis])
             elif fixes:
-                self.observe(lambda values: getter(values) <= scalars.UNROLLED)
+                self.observe(lambda values: getter(values) <= most)
             return self.length(getter)
 
         return arrays.contiguous(buffer, tuple(map(length, range(array.ndim))))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from typing import Any
 
+import attrs
 from llvmlite import ir as llvm
 
 from mcframe.core.compiler import ir, outlining, primitives
@@ -12,7 +13,7 @@ from mcframe.core.compiler.elementary import DEFINITIONS
 from mcframe.core.compiler.heap import CACHE_LINE, Heap
 from mcframe.core.compiler.ir import Branch, Buffer, Label, Loop, Op, Statement
 from mcframe.core.compiler.primitives import BYTE, POINTER, TYPES, WORD
-from mcframe.core.compiler.scalars import Scalar, dtype_of
+from mcframe.core.compiler.scalars import COMPILED_IN, UNROLLED, Scalar, dtype_of
 from mcframe.core.compiler.statements import listing, running_sum, sources_in, uses_in
 
 COUNTERS = 3  # integers that change from call to call
@@ -96,12 +97,26 @@ class Lowering:
                 self.values[step.result] = self.arithmetic(step)
 
     def loop(self, loop: Loop) -> None:
+        """A short one is cut into whole vectors. LLVM would choose narrow ones that divide it."""
+        count, first = loop.count, 0
+        is_straight = all(isinstance(step, Op) and step.name != "label" for step in loop.body)
+        if isinstance(count, Scalar) or not (UNROLLED < count <= COMPILED_IN and is_straight):
+            return self.turns(loop)
+        for width in (UNROLLED, UNROLLED, UNROLLED // 2):
+            if first + width <= count:
+                self.turns(attrs.evolve(loop, count=first + width), first)
+                first += width
+        for index in range(first, count):
+            self.values[loop.index] = WORD(index)
+            self.statements(loop.body)
+
+    def turns(self, loop: Loop, first: int = 0) -> None:
         code, before = self.code, self.code.block
         test, body, after = (self.function.append_basic_block() for _ in range(3))
         code.branch(test)
         code.position_at_end(test)
         index = self.values[loop.index] = code.phi(WORD)
-        index.add_incoming(WORD(0), before)
+        index.add_incoming(WORD(first), before)
         code.cbranch(code.icmp_signed("<", index, self.value(loop.count)), body, after)
         code.position_at_end(body)
         self.statements(loop.body)

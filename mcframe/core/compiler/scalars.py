@@ -16,6 +16,7 @@ from mcframe.core.compiler.ir import Buffer, Op, Unsupported, builder
 from mcframe.core.compiler.spans import Span
 
 UNROLLED = 8  # loops of a fixed length up to this one are written out
+COMPILED_IN = 16  # lengths of states up to this one are fixed, so that they live in registers
 
 
 class Scalar:

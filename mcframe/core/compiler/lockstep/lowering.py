@@ -41,16 +41,16 @@ class LockstepLowering(WideMemory):
             count, group = Scalar(int), Scalar(int)
             padded = self.code.add(self.value(loop.count), WORD(plan.width - 1))
             self.values[count] = self.code.sdiv(padded, WORD(plan.width))
-            super().loop(Loop(group, count, [Op("group", (group, plan))]))
+            self.turns(Loop(group, count, [Op("group", (group, plan))]))
         elif self.is_together and self.plan.is_left_early(loop):
             after = Label()
-            super().loop(Loop(loop.index, loop.count, [Op("unless_idle", (after,)), *loop.body]))
+            self.turns(Loop(loop.index, loop.count, [Op("unless_idle", (after,)), *loop.body]))
             super().op_label(Op("label", ()), after)
             self.may_be_idle = True
         elif not self.plan and any(isinstance(step, Loop) for step in ir.walk(loop.body)):
-            super().loop(Loop(loop.index, loop.count, packed(loop.body)))  # it can't be vectorised
+            self.turns(Loop(loop.index, loop.count, packed(loop.body)))  # it can't be vectorised
         else:
-            super().loop(loop)
+            (self.turns if self.plan else super().loop)(loop)
             self.may_be_idle = False
 
     def call_loop(self, loop: Loop) -> None:
