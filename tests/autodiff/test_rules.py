@@ -8,7 +8,7 @@ from scipy import special
 
 from mcframe import autodiff
 from mcframe.autodiff import rules
-from mcframe.core.hints import rarely
+from mcframe.core.hints import number_if, rarely
 from mcframe.core.special import log_beta, log_gamma
 
 POINTS = [(0.3, 0.7), (0.81, 0.13), (0.55, 0.35)]
@@ -23,6 +23,7 @@ def algebra(x):
         *(math.remainder(5 * a, b), np.nextafter(a, b), np.ldexp(a, 3), math.frexp(9 * a)[0]),
         *(a * np.floor(9 * b), a * np.ceil(9 * b), a * np.trunc(9 * b), a * np.rint(9 * b)),
         *(a * int(9 * b), 5 * a // b, np.sign(a - b), rarely(a > b, a * b, b / a)),
+        number_if(a < 9, lambda: a * b),
         a * (a < b) + b * (a <= b) + a * (a >= b) + b * (a == b) + a * (a != b),
     )
 

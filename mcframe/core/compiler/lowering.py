@@ -101,7 +101,8 @@ class Lowering:
         count, first = loop.count, 0
         is_straight = all(isinstance(step, Op) and step.name != "label" for step in loop.body)
         if isinstance(count, Scalar) or not (UNROLLED < count <= COMPILED_IN and is_straight):
-            return self.turns(loop)
+            self.turns(loop)
+            return
         for width in (UNROLLED, UNROLLED, UNROLLED // 2):
             if first + width <= count:
                 self.turns(attrs.evolve(loop, count=first + width), first)
