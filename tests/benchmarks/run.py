@@ -18,7 +18,7 @@ from pathlib import Path
 from harness import ROWS
 
 HERE = Path(__file__).parent
-REPEATS = 5
+FEWEST, MOST, SECONDS = 5, 41, 0.5  # warm calls, which go on until they have taken so long
 
 
 def measure(row, name):
@@ -27,12 +27,15 @@ def measure(row, name):
     run = row.contestants[name]()
     result = run(0)
     first = time.perf_counter() - began
-    figures = []
-    for seed in range(1, 1 + REPEATS):
+    figures, spent = [], 0.0
+    for seed in range(1, 1 + MOST):
+        if seed > FEWEST and spent > SECONDS:
+            break
         del result
         began = time.perf_counter()
         result = run(seed)
         seconds = time.perf_counter() - began
+        spent += seconds
         figures.append(row.figure(result, seconds))
     return {"first": first, "figure": statistics.median(figures), "check": row.check(result)}
 
