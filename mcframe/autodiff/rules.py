@@ -142,4 +142,5 @@ def chained(change: Any, slope: Any) -> Any:
 
 
 def without_nan(product: Scalar) -> Scalar:
-    return emit("rarely", not_equal(product, product), 0.0, product, result=_Link(float))
+    """With +0 in its place, LLVM would forget that NaN is rare, and wait for each test."""
+    return emit("rarely", not_equal(product, product), -0.0, product, result=_Link(float))
