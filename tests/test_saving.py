@@ -216,6 +216,8 @@ def test_the_files_of_version_1_open_and_extend():
     assert_same(longer.draws[:, :20], trace.draws)
     assert_same(longer.stats["steps"][1], 52 + 2 * np.arange(10_020))
     assert_near(mc.estimate(longer["mu"]), 3, stderr_below=0.02)
+    longer = mc.Sampler(MODEL).extend(mc.load(HERE / "default_trace_v1.nc"), 4000)
+    assert_near(mc.estimate(longer["mu"]), 3, stderr_below=0.01)
     paths = mc.load(HERE / "paths_v1.nc")
     assert (paths.seed, paths.dt, paths.t.tolist()) == (SEED, 0.25, [0, 0.25, 0.5, 0.75, 1])
     assert paths.dh.shape == paths.dw.shape == (3, 4)

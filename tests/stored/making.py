@@ -84,6 +84,7 @@ def write_unfinished(name, call):
 if __name__ == "__main__":
     trace = mc.Sampler(MODEL, Hop()).run(20, chains=2, warmup=50, thin=2, seed=SEED)
     trace.save(HERE / "trace_v1.nc")
+    mc.Sampler(MODEL).run(20, chains=2, seed=SEED).save(HERE / "default_trace_v1.nc")
     simulator = mc.Simulator(mc.BrownianMotion(), mc.SRA1(), dt=0.25)
     simulator.run(0.0, 1.0, paths=3, seed=SEED, keep_increments=True).save(HERE / "paths_v1.nc")
     for name, call in checkpointed().items():

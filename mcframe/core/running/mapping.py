@@ -22,7 +22,7 @@ def example_result(f: Callable[..., Any], *args: Any) -> Any:
     return as_numbers(result, name_of(f)).astype(float)[()]
 
 
-def mapped(f: Callable[[Any], Any], rows: np.ndarray) -> np.ndarray:
+def mapped(f: Callable[[Any], Any], rows: np.ndarray, threads: int | None = None) -> np.ndarray:
     like = example_result(f, rows[0])
     require_memory(len(rows) * like.nbytes, "The function's values", "Estimate fewer at a time.")
     out = np.empty((len(rows), *like.shape))
@@ -34,7 +34,7 @@ def mapped(f: Callable[[Any], Any], rows: np.ndarray) -> np.ndarray:
         if interpret or np.allclose(out[0], like, rtol=1e-7, atol=0, equal_nan=True):
             break
         interpret = f"it gives {out[0]} compiled, and {like} in Python"
-    run_each(program, len(rows))
+    run_each(program, len(rows), threads)
     return out
 
 

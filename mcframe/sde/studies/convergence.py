@@ -108,7 +108,7 @@ def weak_order(
     cohort = Cohort.of(x0, paths, 100_000, seed, threads, progress)
     ladder = _Ladder.of(simulator, t0, t_end, levels, cohort)
     if exact is None:
-        gaps = ladder.gaps(lambda states: _one_each(mapped(f, states), len(states)), reference)
+        gaps = ladder.gaps(lambda x: _one_each(mapped(f, x, threads), len(x)), reference)
         return ladder.study("weak", Means.of(gaps))
     if reference is not None:
         raise ValueError("Give exact or reference, not both.")
