@@ -11,7 +11,7 @@ import numpy as np
 from mcframe.core.compiler import as_numbers, call_user, name_of
 from mcframe.core.components import defined_later
 from mcframe.core.hints import number_if
-from mcframe.core.staging import interpreted_property
+from mcframe.core.staging import compiles_as, interpreted_property
 from mcframe.targets.constraints import Constraint
 from mcframe.targets.layout import Layout
 from mcframe.targets.singular import NanIfSingular
@@ -94,9 +94,18 @@ class Model(Target):
         return log_prior, _part(log_prior, self.total_log_likelihood, p)
 
     def total_log_likelihood(self, p: Any) -> float:
-        terms = self.log_likelihood(p)
-        is_amiss = terms is None or isinstance(terms, dict)
-        return np.sum(as_numbers(terms, name_of(self.log_likelihood)) if is_amiss else terms)
+        return _total(self.log_likelihood, p)
+
+
+def _total(method: Any, p: Any) -> float:
+    """The sum of an array, since that of a Series would skip the terms that are NaN."""
+    terms = method(p)
+    return np.sum(terms if isinstance(terms, np.ndarray) else as_numbers(terms, name_of(method)))
+
+
+@compiles_as(_total)
+def _compiled_total(method: Any, p: Any) -> float:
+    return np.sum(np.asarray(method(p)))
 
 
 def _part(log_factor: float, method: Any, p: Any) -> float:

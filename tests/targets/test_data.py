@@ -8,6 +8,8 @@ import pytest
 
 import mcframe as mc
 from mcframe import logpdf
+from mcframe.core.compiler import Program
+from mcframe.core.state import State
 from mcframe.targets import data, export
 
 X = np.linspace(-1, 1, 12)
@@ -52,6 +54,27 @@ def test_data_in_a_table_are_exported_and_their_gaps_named(table):
     assert list(groups["observed_data"]) == ["y"]
     with pytest.raises(ValueError, match=r"Tabled.table\['y'\]\[8\] is NaN"):
         data.check_data(Tabled(X, table({"y": np.where(Y == 5, np.nan, Y)})), np.zeros(2))
+
+
+class Spread(Tabled):
+    def log_likelihood(self, p):
+        return -0.5 * ((self.table.y - p.beta[0]) / p.beta[1]) ** 2 - np.log(p.beta[1])
+
+
+def test_terms_in_a_series_compile_and_none_is_skipped():
+    model, x = Spread(X, pd.DataFrame({"y": Y})), np.array([1.0, 2.0])
+    out = State(value=np.zeros(2))
+
+    def both(out, model, x):
+        out.value = np.array([model.log_density(x), model.log_density(-x)])
+
+    program = Program(both, out, model, x)
+    program()
+    assert not program.is_interpreted
+    exact = -np.sum((Y - 1) ** 2) / 8 - len(Y) * np.log(2)
+    np.testing.assert_allclose(out.value, [exact, np.nan])
+    with pytest.raises(ValueError, match=r"Spread.table\['y'\]\[8\] is NaN"):
+        data.check_data(Spread(X, model.table.where(model.table != 5)), x)
 
 
 def test_an_impossible_observation_is_named():
