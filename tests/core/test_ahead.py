@@ -50,6 +50,15 @@ def test_numpy_and_scipy_work_on_the_data_of_each_run():
         assert_same(with_numpy_and_scipy, groups, np.outer(X, X + shift), shift, X)
 
 
+def test_a_matrix_may_be_stored_by_columns():
+    matrix = np.asfortranarray(np.sin(np.arange(12.0)).reshape(3, 4))
+    assert_same(lambda a, x: x @ stats.zscore(a[:, 1:]), matrix, X)
+
+
+def test_numpy_sums_a_table_in_its_own_way():
+    assert_same(lambda table, x: np.mean(table) * x[:2], survey(0, 20)[["y", "t"]], X)
+
+
 def test_sparse_products():
     matrix = sparse.csr_array(np.array([[0, 2.0, 0], [1, 0, -3], [0, 0, 0], [4, 0, 0]]))
     assert_same(lambda a, x: a.dot(x) @ a + a.T @ (a @ (2 * x)), matrix, X)
@@ -69,9 +78,18 @@ def changed(table, x):
         changed,
         lambda table, x: table.y.sample(3).sum(),
         lambda table, x: stats.norm.rvs(),
+        lambda table, x, draw=stats.norm.rvs: draw(),
+        lambda table, x: pd.Timestamp.now().second,
         lambda table, x: stats.permutation_test((x, x), np.subtract).pvalue,
     ],
 )
 def test_what_varies_is_not_done_ahead(function):
     with pytest.raises(CompileError):
         compiled(function, survey(0, 20), X, like=0.0)
+
+
+def test_operators_that_pandas_redefines_are_left_to_it():
+    y = survey(0, 20).y
+    assert_same(lambda y: np.sum(-(y > 0) * 2), y)
+    with pytest.raises(CompileError, match="labels"):
+        compiled(lambda y: 3 in y, y)

@@ -22,7 +22,10 @@ from mcframe.core.compiler.values import Held, Items, List, is_constant, is_pand
 
 PACKAGES = ("numpy", "scipy", "pandas")
 # What is random, or changes something, must happen every time.
-_IMPURE = {"rvs", "sample", "resample", "random", "integers", "pop", "insert", "update"}
+_IMPURE = {
+    *("rvs", "sample", "resample", "random", "random_base2", "rand", "randn", "integers"),
+    *("now", "today", "pop", "insert", "update", "setdiag", "set_bandwidth", "set_initial_value"),
+}
 _IMPURE_KEYWORDS = {"out", "inplace", "copy", "overwrite_a", "overwrite_b", "overwrite_input"}
 _SEEDS = {"rng", "seed", "random_state"}
 
@@ -85,7 +88,8 @@ def result_of(call: Call | None) -> Any:
 def of_function(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """As `result_of`, for a library's function."""
     is_library = isinstance(function, np.ufunc) or package_of(function) in PACKAGES
-    is_pure = is_library and not _may_draw(function)
+    name = getattr(function, "__name__", "")  # it may be a method, as in `draw = stats.norm.rvs`
+    is_pure = is_library and name not in _IMPURE and not _may_draw(function)
     return result_of(planned(function, *args, **kwargs)) if is_pure else None
 
 
@@ -138,6 +142,7 @@ def _word(scalar: Scalar) -> Getter | None:
 
 def _view(whole: np.ndarray, shape: Any, strides: Any, offset: int) -> np.ndarray:
     """Read-only, so that no function changes a field. NumPy checks that it stays in bounds."""
+    whole = np.ascontiguousarray(whole)  # the order that the strides are for
     in_bytes = functools.partial(np.multiply, whole.itemsize)
     view = np.ndarray(shape, whole.dtype, whole, in_bytes(offset), tuple(in_bytes(strides)))
     view.flags.writeable = False

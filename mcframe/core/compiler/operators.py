@@ -46,6 +46,8 @@ def unary(symbol: str, a: Any) -> Any:
         return complexes.implementation_for(np.negative if symbol == "-" else np.positive, a)(a)
     if not _is_numeric(a):
         raise Unsupported(f"{symbol} on {kind_name(a)} is not compiled")
+    if symbol == "-" and isinstance(a, Array) and a.dtype is bool:
+        raise Unsupported("- on booleans is an error in NumPy, and means ~ in pandas")
     return elementwise(_UNARY[symbol], a)
 
 
@@ -183,6 +185,8 @@ def identical(a: Any, b: Any) -> bool:
 def contains(container: Any, value: Any) -> Any:
     if isinstance(container, dict | str):
         return constant_key(value) in container
+    if series.is_labelled(container):
+        raise Unsupported("`in` looks among the labels of a Series; use its .to_numpy()")
     items = items_of(container)
     if items.mixed:
         return functools.reduce(scalars.bit_or, (_equal(item, value) for item in items), False)

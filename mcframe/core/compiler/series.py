@@ -131,7 +131,7 @@ def dispatched(call: Callable[..., Any], function: Any, /, *args: Any, **kwargs:
         is_ufunc = isinstance(function, np.ufunc) and not function.signature
         if (is_ufunc and len(args) == function.nin) or function is abs:
             return mapped(function, functools.partial(call, function), *args)
-        if function in (np.sum, np.mean) and len(args) == 1:
+        if function in (np.sum, np.mean) and len(args) == 1 and isinstance(args[0], Series):
             return method(args[0], name)
     if (result := ahead.of_function(function, *args, **kwargs)) is None:
         raise Unsupported(f"{name} of a Series is not compiled{_MEND}")
