@@ -452,3 +452,13 @@ def test_a_short_loop_with_a_large_body_keeps_its_meaning():
 
     for kinds in (False, True):
         assert_same(relaxed, np.linspace(0.1, 1, 9), kinds)
+
+
+def test_a_constant_index_out_of_range_fails_only_where_it_is_reached():
+    def last(n):
+        values = np.ones(2)
+        return values[2] if n > 2 else values[1]
+
+    assert compiled(last, 2) == 1
+    with pytest.raises(IndexError):
+        compiled(last, 3, like=0.0)

@@ -61,8 +61,6 @@ def checked_index(i: Any, length: Any) -> Any:
     i = _from_the_start(i, length)
     if proved(operator.le, 0, i) and proved(operator.lt, i, length):
         return i
-    if not isinstance(i, Scalar) and not isinstance(length, Scalar):
-        raise Unsupported(f"an index is out of range for a length of {length}")
     ir.guard((i >= 0) & (i < length), IndexError, "an index is out of range")
     return _pinned(i)
 
