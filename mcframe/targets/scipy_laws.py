@@ -131,7 +131,7 @@ def truncnorm(a: Any, b: Any, loc: Any = 0, scale: Any = 1) -> Law:
     def log_density(x: Any) -> Any:
         near = log_normal_cdf(np.where(a > 0, -a, b))  # in the lower tail, where the digits are
         log_mass = near + _log_complement(log_normal_cdf(np.where(a > 0, -b, a)) - near)
-        z = (x - loc) / scale
+        log_mass, z = np.where(a < b, log_mass, np.nan), (x - loc) / scale
         return np.where((z < a) | (z > b), -np.inf, logpdf.normal(x, loc, scale)) - log_mass
 
     return Law(log_density)
@@ -264,7 +264,9 @@ def dirichlet(alpha: Any) -> Law:
 def multinomial(n: Any, p: Any) -> Law:
     def log_probability(x: Any) -> Any:
         """Independent Poisson counts with the means `p`, given their sum."""
-        terms = np.sum(logpdf.poisson(x, p), axis=-1) + np.sum(p, axis=-1) + log_gamma(n + 1)
-        return np.where(np.sum(x, axis=-1) == n, terms, -np.inf)
+        terms = np.sum(logpdf.poisson(x, p), axis=-1) + log_gamma(n + 1)
+        total = np.sum(p, axis=-1)
+        total = np.where(np.abs(total - 1) <= logpdf.SUM_TOLERANCE, total, np.nan)
+        return np.where(np.sum(x, axis=-1) == n, terms, -np.inf) + total
 
     return Law(log_probability)

@@ -34,6 +34,7 @@ def building(x, a, stack):
         *(np.block([[a, x[:, None]], [a[0], 1.0]]), linalg.block_diag(a, x[0], a.T)),
         *(linalg.toeplitz(x, a[0]), stack @ a[0], x @ stack, stack @ a.T),
         np.apply_along_axis(np.cumsum, 0, a),
+        np.apply_along_axis(lambda column: np.outer(column, x[:2]), 0, a),
         linalg.solve(a @ a.T + np.eye(10), x, assume_a="pos"),
     )
 
@@ -61,6 +62,12 @@ def test_the_exponential_of_a_matrix(scale):
     exact = linalg.expm(matrix)
     error = compiled(lambda m: linalg.expm(m), matrix) - exact
     assert np.abs(error).max() <= 1e-12 * np.abs(exact).max()
+
+
+def test_the_exponential_keeps_the_digits_of_a_small_probability():
+    rates = np.array([[-60, 60, 0], [0, -1e-9, 1e-9], [0, 0, 0]])
+    found = compiled(lambda m: linalg.expm(m), rates)
+    np.testing.assert_allclose([found[0, 0], found[1, 2]], [np.exp(-60), -np.expm1(-1e-9)], 1e-12)
 
 
 def spring(t, y, stiffness):

@@ -70,6 +70,14 @@ def test_laws_of_vectors():
     np.testing.assert_allclose(compiled(densities, *args), densities(*args), 1e-12)
 
 
+def test_a_parameter_out_of_range_gives_nan():
+    def densities(p):
+        unnormalised = stats.multinomial.logpmf([4, 0, 1], 5, 2 * p)
+        return np.array([unnormalised, stats.truncnorm.logpdf(p[0], p[0], p[0])])
+
+    assert np.isnan(compiled(densities, np.array([0.5, 0.3, 0.2]), like=np.zeros(2))).all()
+
+
 def test_parameters_have_gradients():
     def log_density(x):
         return stats.norm(x[0], x[1]).logpdf(2) + stats.expon.logsf([1, 2], scale=x[1]).sum()

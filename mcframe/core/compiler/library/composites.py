@@ -84,7 +84,7 @@ def _fromiter(iter: Any, dtype: Any) -> Any:
 def _apply_along_axis(func1d: Any, axis: Any, arr: Any, *args: Any) -> Any:
     compiles_only(np.ndim(arr) == 2, "for a matrix")
     results = np.array([func1d(line, *args) for line in np.moveaxis(arr, axis, 1)])
-    return results if axis % 2 else results.T
+    return results if axis % 2 else np.moveaxis(results, 0, -1)
 
 
 @stands_for(np.block)
@@ -166,6 +166,10 @@ def _expm(A: Any) -> Any:
     change = small / 12  # exp - 1 keeps the digits of slow rates beside fast ones
     for k in range(11, 0, -1):
         change = (small + small @ change) / k
+    ones = np.ones(len(small))  # the power so far is diag(ones) + change
     for _ in range(squarings):
-        change = 2 * change + change @ change
-    return np.eye(len(small)) + change
+        decayed = ones * (np.diag(change) < -0.5)  # these would lose their digits beside a 1
+        ones -= decayed
+        change = change + np.diag(decayed)
+        change = np.add.outer(ones, ones) * change + change @ change
+    return np.diag(ones) + change
