@@ -130,9 +130,11 @@ class Density:
                 gradient[:] = 0.0
             elif np.any(np.isnan(gradient)):
                 log_density = math.nan
-        if not log_density < math.inf:
+        is_lost = self.beta is not None and self.has_parts and math.isnan(energy)
+        if is_lost or not log_density < math.inf:
             self.report(whole, log_density)
-            log_density = -math.inf
+            log_density = log_density if log_density < math.inf else -math.inf
+            energy = -math.inf if is_lost else energy
         if self.gradients and self.block is not None:
             gradient = gradient[self.block.indices]
         return Point(x, log_density, gradient, reference, energy)
@@ -185,8 +187,8 @@ def with_entry(x: np.ndarray, i: int, value: Any) -> np.ndarray:
 
 
 def tempered_sum(reference: float, energy: float, beta: float) -> float:
-    """reference + β energy, where 0 times -inf is 0, and nothing counts outside the prior."""
-    ignored = reference == -math.inf or (beta == 0 and energy == -math.inf)
+    """reference + β energy. At β = 0 or outside the prior, the energy may be -inf or NaN."""
+    ignored = reference == -math.inf or (beta == 0 and not energy > -math.inf)
     return reference if ignored else reference + beta * energy
 
 

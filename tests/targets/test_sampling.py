@@ -110,6 +110,24 @@ def test_tempering_gives_the_evidence_and_constrained_levels():
     assert_near(mc.estimate(prior), [0, 1.5, *MEANS[2:]], stderr_below=0.03)
 
 
+@pytest.mark.parametrize("kernel", [mc.Slice(), mc.MetropolisHastings(mc.Langevin())])
+def test_a_nan_likelihood_counts_as_zero_in_the_evidence(kernel):
+    class Root(mc.Model):
+        def parameters(self):
+            return {"a": mc.Real(), "none": mc.Real(0)}
+
+        def log_prior(self, p):
+            return mc.logpdf.normal(p.a)
+
+        def log_likelihood(self, p):
+            return np.log(p.a)
+
+    blocks = mc.Gibbs({"a": kernel, "none": kernel})
+    with pytest.warns(mc.ReliabilityWarning, match="NaN"):
+        trace = mc.Sampler(Root(), mc.ParallelTempering(blocks)).run(4000, seed=1)
+    assert_near(trace.log_evidence, -0.5 * np.log(2 * np.pi), stderr_below=0.02)
+
+
 def test_recycling_and_stopping_get_p():
     sampler = mc.Sampler(Conjugate(), mc.MetropolisHastings(mc.RandomWalk(), keep_proposals=True))
     trace = sampler.run_until(lambda p: p.precision, 0.005, seed=1)

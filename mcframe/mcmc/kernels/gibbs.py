@@ -199,7 +199,7 @@ def by_index(part: Any, layout: Layout | None, within: np.ndarray) -> Any:
         changed = {name: by_index(field, layout, within) for name, field in fields.items()}
         return part if all(changed[k] is fields[k] for k in fields) else replaced(part, **changed)
     pairs = [_resolved(block, part.updates[group], layout, within) for group, block in part.blocks]
-    updates, blocks = _grouped(pairs)
+    updates, blocks = _grouped([pair for pair in pairs if pair[0]])  # a parameter may be empty
     return replaced(part, updates=updates, blocks=blocks)
 
 
@@ -212,7 +212,7 @@ def _resolved(
             raise TypeError(f"Only a Model's blocks go by name. Give indices, not {list(names)}.")
         places = {index: place for place, index in enumerate(within.tolist())}
         block = [places.get(index, -1) for name in names for index in layout.indices(name).tolist()]
-        if min(block) < 0 or len(set(block)) < len(block):
+        if -1 in block or len(set(block)) < len(block):
             raise ValueError(f"The block {list(names)} repeats a name, or leaves its outer block.")
     if not isinstance(update, ExactConditional):
         return block, by_index(update, layout, within.take(block, mode="wrap"))
