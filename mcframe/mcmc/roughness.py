@@ -10,6 +10,7 @@ from mcframe.mcmc.scouting import PARTY, Survey
 from mcframe.mcmc.starting import Evaluator, Points
 
 OBSTRUCTED, MOST_OBSTRUCTED = 0.02, 0.4  # shares of trajectories: for each dimension, and in all
+MOST_JUMPING = 0.04  # likewise, in any dimension
 JUMP = 0.2  # of the log density; much more, and no step size would reach its acceptance rate
 LINES, MOST_HALVINGS = 5 * PARTY, 40
 
@@ -17,12 +18,14 @@ LINES, MOST_HALVINGS = 5 * PARTY, 40
 def is_rough(evaluate: Evaluator, found: Survey) -> bool:
     """Whether walls or jumps lie in the bulk of the target, where gradients can't see them.
 
-    The more dimensions, the more a gradient is worth, and the more of them it takes.
+    The more dimensions, the more a gradient is worth, and the more walls it takes. Not so for
+    jumps: the tuning would shrink the step for ever, to mend an error that no step can.
     """
     tolerated = min(OBSTRUCTED * (found.ends.x.shape[1] - 1), MOST_OBSTRUCTED)
     if found.edge_share > tolerated:
         return True
-    return not found.is_easy and _jumps_exceed(tolerated * LINES, evaluate, found.ends)
+    most = min(tolerated, MOST_JUMPING) * LINES
+    return not found.is_easy and _jumps_exceed(most, evaluate, found.ends)
 
 
 def _jumps_exceed(most: float, evaluate: Evaluator, ends: Points) -> bool:

@@ -8,6 +8,9 @@ import pytest
 from problems import assert_near
 
 import mcframe as mc
+from mcframe.mcmc.roughness import is_rough
+from mcframe.mcmc.scouting import PARTY, Survey
+from mcframe.mcmc.starting import Points
 
 short_run = pytest.mark.filterwarnings("ignore::mcframe.ReliabilityWarning")
 
@@ -44,6 +47,17 @@ def test_kinks_walls_and_jumps_are_sampled_without_warnings(target, mean, kernel
     trace = sampler.extend(sampler.run(seed=1), 9000)
     assert isinstance(trace.kernel, kernel)
     assert_near(mc.estimate(trace.draws[..., 0]), mean, stderr_below=0.02)
+
+
+@pytest.mark.parametrize("jump", [0.0, -3.0])
+def test_one_jump_among_many_dimensions_is_not_left_to_nuts(jump):
+    def evaluate(x):
+        return Points(x, -np.sum(x**2, axis=1) / 2 + jump * (x[:, 0] > 0), -x)
+
+    x = np.random.default_rng(0).normal(size=(PARTY, 25))
+    x[:, 0] = -abs(x[:, 0])
+    found = Survey(evaluate(x), edge_share=0.0, is_easy=False, gradients=0, pace=0.0)
+    assert is_rough(evaluate, found) == bool(jump)
 
 
 def test_a_wall_is_no_divergence():
