@@ -133,6 +133,32 @@ def test_a_bend_is_recovered_from_one_arm_in_any_direction(dim, seed):
     assert paraboloid.fitted_normal(straight, -np.sum(everywhere**2, axis=1) / 2).misfit < 0.3
 
 
+def rosenbrock(z, sd):
+    """The points of a chained Rosenbrock law that these normals give, and their log densities."""
+    x = z * sd
+    x[:, 0] += 1
+    for i in range(1, len(sd)):
+        x[:, i] += x[:, i - 1] ** 2
+    return x, -np.sum(z**2, axis=1) / 2
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_bends_that_feed_one_another_are_all_found(order):
+    rng, none = np.random.default_rng(0), np.zeros((0, 3, 4))
+    surveys = [rosenbrock(rng.normal(size=(400, 4)), [0.25, 0.2, 0.2, 0.2]) for _ in range(10)]
+    misfits = [bending.fitted_bends(x[:, ::order], heights, none)[1] for x, heights in surveys]
+    assert max(misfits) < bending.CLOSE
+
+
+def test_a_chart_covers_the_ends_of_a_ridge_that_the_chain_has_yet_to_see():
+    z = np.random.default_rng(0).normal(size=(2, 400, 3))
+    seen = rosenbrock(z[0] * [0.15, 1, 1] - [1, 0, 0], [0.7, 0.1, 0.1])
+    found = charting.redrawn(np.zeros((0, 3, 3)), np.zeros(3), np.eye(3), seen, seen)
+    chart = charting.Chart(*found[:6])
+    assert all(charting.covers(chart, x) for x in rosenbrock(z[1], [0.7, 0.1, 0.1])[0])
+    assert np.isfinite(chart.high).all()
+
+
 def test_walls_that_spoil_an_exact_paraboloid_are_noticed():
     trace = mc.Sampler(Bent(wall=1.0), KERNEL).run(20_000, init=[2, 2, 2], seed=4)
     assert not trace.tuning.proposal.finished.any()

@@ -20,7 +20,9 @@ from mcframe.mcmc.tuning import paraboloid
 MOST_BENDS = 4
 LEAST_GAIN = 0.75  # each bend must cut the misfit to this share
 CLOSE = 0.05  # a misfit that is not worth cutting
-MOST_STEPS, MOST_FAILURES, STALLED = 20, 2, 0.97  # of Gauss and Newton's method
+LEAST_SHRINKING = 0.05  # of the points' log volume, by two bends of a chain that is worth trying
+MOST_STEPS, MOST_FAILURES, STALLED = 30, 4, 0.99  # of Levenberg and Marquardt's method
+FIRST_DAMPING, DAMPING_FACTOR = 0.1, 5  # likewise
 
 
 def straightened(bends: np.ndarray, x: np.ndarray) -> np.ndarray:
@@ -44,7 +46,7 @@ def _shift(bend: np.ndarray, x: np.ndarray) -> np.ndarray:
 
 
 def fitted_bends(x: np.ndarray, heights: np.ndarray, old: np.ndarray) -> tuple[np.ndarray, float]:
-    """The best of no bends, the `old` ones improved, and a fresh search; and its misfit."""
+    """The best of no bends, the `old` ones improved, and fresh searches; and its misfit."""
     if x.shape[1] == 1 or not _degree(x):
         return old, math.inf
     mean = x.mean(axis=0)
@@ -56,6 +58,9 @@ def fitted_bends(x: np.ndarray, heights: np.ndarray, old: np.ndarray) -> tuple[n
         found.append(_extended(*_refined(old, u, heights), u, heights))
     if found[-1][1] > CLOSE:
         found.append(_extended(*found[0], u, heights))
+    if min(misfit for _, misfit in found) > CLOSE and len(chain := _chained(x - mean)) > 1:
+        chain = _mapped(chain, inverse, spread, np.zeros_like(mean))
+        found.append(_extended(*_refined(chain, u, heights), u, heights))
     best, misfit = min(found, key=lambda pair: max(pair[1], CLOSE) / LEAST_GAIN ** len(pair[0]))
     return _mapped(best, spread, inverse, mean), misfit
 
@@ -103,25 +108,54 @@ def _guess(x: np.ndarray, heights: np.ndarray) -> np.ndarray:
     return _mapped(bend, spread, paraboloid.inverse(spread), x.mean(axis=0))
 
 
+def _chained(offsets: np.ndarray) -> np.ndarray:
+    """Bends that feed one another, which a search for one at a time would miss; or else none."""
+    sd, axes = offsets.std(axis=0), np.arange(offsets.shape[1])
+    both_ways = (_along_axes(offsets / sd, order) for order in (axes, axes[::-1]))
+    bends, gains = max(both_ways, key=lambda found: found[1].sum())
+    count = MOST_BENDS if np.count_nonzero(gains > LEAST_SHRINKING) > 1 else 0
+    kept = np.sort(np.argsort(-gains)[:count])
+    return _mapped(bends[kept], np.diag(sd), np.diag(1 / sd), np.zeros_like(sd))
+
+
+def _along_axes(x: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each coordinate pushes the later ones, by regression. With the log volume that each saves."""
+    bends, squares = np.zeros((len(order) - 1, 3, len(order))), [np.cov(x.T)]
+    for bend, k in zip(bends, range(len(bends), 0, -1), strict=True):
+        axis, later = order[k - 1], order[k:]
+        design = np.column_stack([np.ones(len(x)), x[:, order[:k]], x[:, axis] ** 2])
+        bend[0, axis], bend[1, later] = 1.0, _solved(design, x[:, later])[-1]
+        x = x - _shift(bend, x)
+        squares.append(np.cov(x.T))
+    return bends, -np.diff(np.linalg.slogdet(squares)[1]) / 2
+
+
 def _refined(bends: np.ndarray, u: np.ndarray, heights: np.ndarray) -> tuple[np.ndarray, float]:
-    """Gauss and Newton's method, on all the bends and the paraboloid together."""
-    best, least, change, failures = bends, math.inf, np.zeros_like(bends), 0
+    """Levenberg and Marquardt's method on all the bends, with the paraboloid projected out."""
+    best, least, damping, failures = bends, math.inf, FIRST_DAMPING, 0
+    bends = bends.copy()
     for _ in range(MOST_STEPS):
-        bends = best + change
         along, push = bends[:, 0], bends[:, 1]
         along /= np.linalg.norm(along, axis=1, keepdims=True)
         push -= along * np.sum(along * push, axis=1, keepdims=True)
-        misfit, design, slopes = _paraboloid(straightened(bends, u), heights)
-        if misfit > least:
-            change, failures = change / 3, failures + 1
-            if failures > MOST_FAILURES:
+        try:
+            misfit, design, slopes = _paraboloid(straightened(bends, u), heights)
+        except (np.linalg.LinAlgError, FloatingPointError):  # a wild step flattened the points
+            misfit = math.inf
+        if misfit < least:
+            best, least, stalled = bends, misfit, misfit > STALLED * least
+            if stalled or misfit < CLOSE / 50:
                 break
-            continue
-        best, least, stalled = bends, misfit, misfit > STALLED * least
-        if stalled or misfit < CLOSE / 50:
+            columns = np.column_stack([*_derivatives(bends, u, slopes), heights])
+            columns -= design @ _solved(design, columns)
+            products, damping = columns[:, :-1].T @ columns, damping / DAMPING_FACTOR
+        elif (failures := failures + 1) > MOST_FAILURES or least == math.inf:
             break
-        step = _solved(np.hstack([*_derivatives(bends, u, slopes), design]), heights)
-        change[:, :2] = step[: change[:, :2].size].reshape(len(bends), 2, -1)
+        else:
+            damping *= DAMPING_FACTOR
+        squares, bends = products[:, :-1], best.copy()
+        ridge = damping * np.mean(np.diag(squares)) * np.eye(len(squares))
+        bends[:, :2] += np.linalg.solve(squares + ridge, products[:, -1]).reshape(len(bends), 2, -1)
     return best, least
 
 

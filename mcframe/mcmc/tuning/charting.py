@@ -21,7 +21,7 @@ MOST_MISFIT = 0.3
 LEAST_GAIN = 0.85  # a squeeze must cut the misfit to this share
 LEAST_POINTS, MOVES_PER_DIMENSION = 250, 5  # of the chain, before a chart is drawn
 # A chart can send a leap so far that the user's code overflows. So it ends this far beyond the
-# chain's points, in units of their range.
+# points that were seen or are foreseen, in units of their range.
 MARGIN = 10
 
 Points = tuple[np.ndarray, np.ndarray]  # rows of x, and their log densities
@@ -104,8 +104,8 @@ def _charted(uncharted: _Fit, old: np.ndarray, tried: Points, visited: Points) -
     dim = old.shape[2]
     near, inside = paraboloid.near_the_bulk(tried[1], dim), np.isfinite(visited[1])
     tried, visited = (tried[0][near], tried[1][near]), (visited[0][inside], visited[1][inside])
-    x, margin = visited[0], MARGIN * np.ptp(visited[0], axis=0)
-    plain = plain_chart(dim)._replace(low=x.min(axis=0) - margin, high=x.max(axis=0) + margin)
+    x = visited[0]
+    plain = _covering(plain_chart(dim), x)
     chart, misfit = _with_bends(plain, tried, old)
     # A ridge that is no parabola is often one of rates or scales, and straighter in their logs.
     logs = squeezing.logarithms(x)
@@ -113,12 +113,22 @@ def _charted(uncharted: _Fit, old: np.ndarray, tried: Points, visited: Points) -
         logged, less = _with_bends(plain._replace(squeeze=logs, is_squeezed=True), tried, old[:0])
         chart = logged if less < LEAST_GAIN * misfit else chart
     fit = _fit(chart, tried, visited)
+    if fit.top and fit.misfit < MOST_MISFIT and not chart.is_squeezed:
+        # A chain that finds its bends late has yet to see the far ends of the ridge.
+        normals = np.random.default_rng(0).standard_normal((LEAST_POINTS, dim))
+        foreseen = back(chart, fit.top.mean + normals @ fit.top.factor.T)[0]
+        fit = fit._replace(chart=_covering(chart, np.vstack([x, foreseen])))
     best = uncharted if is_plain(chart) else fit
     if best.misfit < MOST_MISFIT:
         return best
     chart = plain._replace(squeeze=squeezing.fitted_squeeze(x), is_squeezed=True)
     squeezed = _fit(chart, tried, visited)
     return squeezed if squeezed.moments.misfit < LEAST_GAIN * fit.moments.misfit else best
+
+
+def _covering(chart: Chart, x: np.ndarray) -> Chart:
+    margin = MARGIN * np.ptp(x, axis=0)
+    return chart._replace(low=x.min(axis=0) - margin, high=x.max(axis=0) + margin)
 
 
 def _with_bends(chart: Chart, tried: Points, old: np.ndarray) -> tuple[Chart, float]:
