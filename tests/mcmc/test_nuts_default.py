@@ -1,6 +1,7 @@
 """Which kernel runs when none is given, and where its chains start."""
 
 import math
+import warnings
 
 import attrs
 import numpy as np
@@ -58,6 +59,18 @@ def test_one_jump_among_many_dimensions_is_not_left_to_nuts(jump):
     x[:, 0] = -abs(x[:, 0])
     found = Survey(evaluate(x), edge_share=0.0, is_easy=False, gradients=0, pace=0.0)
     assert is_rough(evaluate, found) == bool(jump)
+
+
+def test_an_exponential_tail_is_not_taken_for_a_vast_scale():
+    class LogGammas(mc.Target):
+        dim = 10
+
+        def log_density(self, x):
+            return np.sum(x / 20 - np.exp(x))  # each has a standard deviation of 20
+
+    with warnings.catch_warnings(action="ignore"):  # some trajectories diverge at the steep side
+        trace = mc.Sampler(LogGammas()).run(1, chains=24, seed=2)
+    assert np.mean(trace.stats["step_size"] < 0.005) < 0.15
 
 
 def test_a_wall_is_no_divergence():

@@ -21,6 +21,8 @@ FIRST_PATIENCE = 2000  # gradients before a look for correlations, which costs a
 LEAST_MISFIT = 0.01  # of 1 + corr(x, g) in some coordinate; independent normals have 0
 FEW_DIMENSIONS = 32  # for which comparing correlations costs far less than a look
 LEAST_MISMATCH = 1.8  # between them; one correlation of 0.5, just worth a metric, gives 2
+MOST_SPREADS = 3.0  # of a window, to which a scale may grow unless its gradient is linear
+BOLD_DRAWS = 20  # of the warm-up, during which there is no such limit
 WALLED = 3  # trajectories in a window that end at the edge of the support
 
 
@@ -82,12 +84,17 @@ def update(window: State, metric: State, diagonal: bool) -> None:
         xg += dx * dg
     if is_walled:  # a wall confines with no gradient; without one, Var x Var g ≥ 1
         gg[:] = np.maximum(gg, count**2 / xx)
-    rescale(metric, np.sqrt(np.sqrt(xx) / np.sqrt(gg)))  # Fisher's: σ⁴ = Var x / Var g
+    scales = np.sqrt(np.sqrt(xx) / np.sqrt(gg))  # Fisher's: σ⁴ = Var x / Var g
+    # In an exponential tail the gradient is all but constant, which would pass for a vast scale.
+    is_curved = xg > (LEAST_MISFIT - 1) * np.sqrt(xx) * np.sqrt(gg)
+    most = np.maximum(rolled(metric.scales), MOST_SPREADS * np.sqrt(xx / count))
+    is_limited = is_curved & (window.draws > BOLD_DRAWS)
+    rescale(metric, np.where(is_limited, np.minimum(scales, most), scales))
     if diagonal:
         return
     had_rank, metric.rank = metric.rank > 0, 0
     is_due = (had_rank or window.cost >= window.patience) and count >= correlations.FEWEST_DRAWS
-    if not is_due or not np.any(xg > (LEAST_MISFIT - 1) * np.sqrt(xx) * np.sqrt(gg)):
+    if not is_due or not np.any(is_curved):
         return
     is_plain = not (had_rank or is_walled) and len(xx) <= FEW_DIMENSIONS
     if not is_plain or _mismatch(x, g, 1 / np.sqrt(xx), 1 / np.sqrt(gg), count) > LEAST_MISMATCH:
