@@ -54,7 +54,7 @@ def launch(
     if type(kernel) is NUTS and _can_scout(kernel, warmup) and (given is None or init is None):
         if init is None:
             dispersed = starting.guessed_starts(target, None, scouting.headcount(chains), seed)
-            starts = starting.first_points(evaluate, dispersed, given=False)
+            starts = scouting.drawn_in(evaluate, starting.first_points(evaluate, dispersed, False))
         else:
             starts = points.rows(np.zeros(scouting.PARTY, int))
         found = scouting.survey(blank, starts, seed, threads, evaluate.pace)

@@ -19,12 +19,13 @@ from mcframe.core.state import State
 from mcframe.mcmc import loop
 from mcframe.mcmc.kernels.nuts import NUTS
 from mcframe.mcmc.running import Run
-from mcframe.mcmc.starting import Points
+from mcframe.mcmc.starting import Evaluator, Points
 
 PARTY = 12
 WARMUP, DRAWS, DEPTH = 28, 8, 5  # of a scout
 FURTHER_WARMUP = 110  # in a party whose scouts end at different heights
 LEAST_WARMUP = 200  # of the chains; in a shorter run, scouts would be most of the work
+ABYSS = -1e14  # a log density below which rounding hides the errors that tune a step
 NEGLIGIBLE = 10.0  # of log mass below the best; the noise of the estimates is allowed for on top
 EASY_ACCEPTANCE = 0.82  # of scouts; where jumps defeat NUTS, theirs is lower
 
@@ -41,6 +42,17 @@ class Survey(NamedTuple):
 
 def headcount(chains: int) -> int:
     return PARTY * math.ceil(chains / PARTY)
+
+
+def drawn_in(evaluate: Evaluator, starts: Points) -> Points:
+    """Starts in the abyss are moved halfway to the origin, for as long as that raises them."""
+    while len(deep := (starts.log_density < ABYSS).nonzero()[0]):
+        nearer = evaluate(starts.x[deep] / 2)
+        if not (rises := nearer.log_density > starts.log_density[deep]).any():
+            break
+        for column, values in zip(starts, nearer, strict=True):
+            column[deep[rises]] = values[rises]
+    return starts
 
 
 def survey(

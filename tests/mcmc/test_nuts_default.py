@@ -106,6 +106,18 @@ def test_a_gradient_that_overflows_only_far_out_is_followed():
     assert_near(trace.estimate(lambda x: 1 / (1 + np.exp(-x[0]))), 0.4, stderr_below=0.01)
 
 
+def test_no_chain_starts_where_rounding_would_freeze_it():
+    class Cliffs(mc.Target):
+        dim = 10
+
+        def log_density(self, x):
+            return -x @ x / 2 - np.sum(np.exp(300 * (x - 1)))
+
+    for seed in range(5):
+        with warnings.catch_warnings(action="ignore", category=mc.ReliabilityWarning):
+            assert mc.Sampler(Cliffs()).run(20, seed=seed).stats["lp"].min() > -30
+
+
 def test_a_discrete_target_gets_a_kernel_that_finds_its_scale():
     class Poisson(mc.Target):
         dim, discrete = 1, True
