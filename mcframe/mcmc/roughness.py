@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from mcframe.mcmc.kernels.nuts.trajectory import DIVERGENCE
 from mcframe.mcmc.scouting import PARTY, Survey
 from mcframe.mcmc.starting import Evaluator, Points
 
@@ -39,19 +40,23 @@ def _jumps_exceed(most: float, evaluate: Evaluator, ends: Points) -> bool:
     right = evaluate(x[origins] + x[origins - 1] - x[others])
     reached = right.log_density > -math.inf
     left, right, gaps = ends.rows(origins[reached]), right.rows(reached), 0
+    out_of_reach = ends.log_density[:PARTY].min() - DIVERGENCE  # where rounding may be rough
     for _ in range(MOST_HALVINGS):
         middle = evaluate((left.x + right.x) / 2)
         inside = middle.log_density > -math.inf
         gaps += int(np.count_nonzero(~inside))
         first, second = _unexplained(left, middle), _unexplained(middle, right)
-        doubtful = inside & (np.maximum(first, second) > JUMP)
+        highest = np.maximum(np.maximum(left.log_density, right.log_density), middle.log_density)
+        doubtful = inside & (np.maximum(first, second) > JUMP) & (highest > out_of_reach)
         if gaps > most or gaps + np.count_nonzero(doubtful) <= most:
             return gaps > most
         for end, moves in ((left, first <= second), (right, first > second)):
             for column, values in zip(end, middle, strict=True):
                 column[moves] = values[moves]
         left, right = left.rows(doubtful), right.rows(doubtful)
-    return True
+    # In the neck of a funnel, what is left of a line is steep, but has no jump.
+    steepness = np.vecdot(np.abs(left.gradient) + np.abs(right.gradient), np.abs(right.x - left.x))
+    return bool(gaps + np.count_nonzero(steepness < JUMP) > most)
 
 
 def _unexplained(a: Points, b: Points) -> np.ndarray:

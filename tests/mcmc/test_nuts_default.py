@@ -118,6 +118,19 @@ def test_no_chain_starts_where_rounding_would_freeze_it():
             assert mc.Sampler(Cliffs()).run(20, seed=seed).stats["lp"].min() > -30
 
 
+def test_roughness_that_no_trajectory_can_reach_is_ignored():
+    class Ridge(mc.Target):
+        dim = 2
+
+        def log_density(self, x):
+            cost = (300 * (x[1] - x[0] ** 2)) ** 2
+            return -(x[0] ** 2) / 2 - cost - (np.floor(cost) if cost > 5000 else 0.0)
+
+    for seed in range(4):
+        with warnings.catch_warnings(action="ignore", category=mc.ReliabilityWarning):
+            assert isinstance(mc.Sampler(Ridge()).run(1, seed=seed).kernel, mc.NUTS)
+
+
 def test_a_discrete_target_gets_a_kernel_that_finds_its_scale():
     class Poisson(mc.Target):
         dim, discrete = 1, True
