@@ -34,6 +34,14 @@ def test_every_step_runs_once_and_in_order(units, length, spin, threads):
     assert (counted(units, length, spin, threads) == length).all()
 
 
+@pytest.mark.parametrize("pace", [0.0, np.inf])
+def test_a_step_that_was_never_timed_runs_alone_at_first(pace):
+    program = Program(count_in_order, State(count=0, waste=0.0).repeat(1), 100, 0, counters=3)
+    chunks = []
+    Runner(program, 1, pace=pace).run(range(1), 100, lambda _, *chunk: chunks.append(chunk))
+    assert chunks[0] == (0, 1)
+
+
 @pytest.mark.parametrize("threads", [1, 2])
 def test_nothing_keeps_the_output_alive(threads):
     counted(50, 1000, 20, threads)

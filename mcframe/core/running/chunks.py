@@ -59,8 +59,8 @@ class Runner:
     ) -> None:
         self._program, self._threads = program, thread_count(threads, program)
         self._lock, self._progress = threading.Lock(), progress
-        self.pace = pace  # the seconds that a step took
-        self._chunk = max(1, int(CHUNK_SECONDS / GROWTH / (pace + 1e-9)))  # steps
+        self.pace = pace  # the seconds that a step took; 0 only says to start on this thread
+        self._chunk = max(1, int(CHUNK_SECONDS / GROWTH / pace)) if pace else 1  # steps
         self._quickest = math.inf  # of the calls
         self._next = self._end = 0
         self._stopped = False
