@@ -8,10 +8,11 @@ from typing import Any
 import attrs
 
 from mcframe.autodiff.tidying import exits
-from mcframe.autodiff.trace import Trace, active_values, operations, written
+from mcframe.autodiff.trace import Trace, active_values, written
 from mcframe.core.compiler import ir
 from mcframe.core.compiler.ir import Buffer, Loop, Op, Statement
 from mcframe.core.compiler.scalars import Scalar
+from mcframe.core.compiler.statements import operations
 
 
 @attrs.define(eq=False)

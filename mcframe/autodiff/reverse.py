@@ -16,11 +16,12 @@ from mcframe.autodiff.recall import Block, Recall
 from mcframe.autodiff.rules import chained, moving_operands, partial
 from mcframe.autodiff.tape import Tape
 from mcframe.autodiff.tidying import tidied
-from mcframe.autodiff.trace import Trace, early_sizes, operations, shadows_of
+from mcframe.autodiff.trace import Trace, early_sizes, shadows_of
 from mcframe.core.compiler import arrays, ir, scalars
 from mcframe.core.compiler.arrays import Array
 from mcframe.core.compiler.ir import Branch, Buffer, Loop, Op, Statement, builder
 from mcframe.core.compiler.scalars import Scalar
+from mcframe.core.compiler.statements import operations
 
 NOTHING = -0.0  # adding it changes no number, so the addition is dropped; 0.0 would change -0.0
 
@@ -52,7 +53,7 @@ def emit_with_gradient(trace: Trace) -> Array:
 
 def _cleared_shadows(trace: Trace, outline: Outline, tape: Tape) -> dict[Buffer, Buffer]:
     shadows, early = shadows_of(outline.active - {trace.x.buffer}, trace.body), early_sizes()
-    allocations = [op for op in operations(trace.body) if op.name == "allocate"]
+    allocations = operations(trace.body, "allocate")
     for buffer, shadow in shadows.items():
         size = early.get(buffer, buffer.capacity)
         if size is None:

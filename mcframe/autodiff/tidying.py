@@ -6,12 +6,13 @@ from typing import Any
 
 import attrs
 
-from mcframe.autodiff.trace import Trace, operations, written
+from mcframe.autodiff.trace import Trace, written
 from mcframe.core.compiler import ir
 from mcframe.core.compiler.ir import Branch, Buffer, Label, Loop, Op, Statement
 from mcframe.core.compiler.optimising import optimised
 from mcframe.core.compiler.optimising.choices import with_shared_choices
 from mcframe.core.compiler.scalars import Scalar
+from mcframe.core.compiler.statements import operations
 
 _PINNED = ir.EFFECTS | {"load", "copy", "argument"}
 
@@ -23,7 +24,7 @@ def tidied(trace: Trace) -> tuple[Trace, list[Statement]]:
     are wrapped in a `Branch(True, ...)`, so that each block runs either whole or not at all.
     """
     handlers: list[Statement] = []
-    targets = {op.args[0] for op in operations(trace.body) if op.name == "jump"}
+    targets = {op.args[0] for op in operations(trace.body, "jump")}
     body = _flattened(_optimised(trace), targets, handlers)
     return attrs.evolve(trace, body=_in_stretches(_without_escapes(body))), handlers
 
@@ -119,7 +120,7 @@ def _without_escapes(body: list[Statement]) -> list[Statement]:
 
 def exits(step: Statement) -> set[Label]:
     """The labels outside a statement that it may jump to."""
-    inside = list(operations([step]))
+    inside = operations([step])
     targets = {op.args[0] for op in inside if op.name == "jump"}
     return targets - {op.args[0] for op in inside if op.name == "label"}
 

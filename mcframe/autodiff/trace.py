@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import attrs
@@ -12,6 +12,7 @@ from mcframe.autodiff.rules import RULES, moving_operands
 from mcframe.core.compiler import arrays, calls, ir
 from mcframe.core.compiler.arrays import Array
 from mcframe.core.compiler.ir import Buffer, Op, Statement, Unsupported, builder
+from mcframe.core.compiler.statements import operations
 
 
 @attrs.frozen
@@ -41,10 +42,6 @@ def traced(function: Any, x: Any, has_extra: bool = False) -> Trace:
 def float_copy(value: Any) -> Array:
     array = arrays.as_array(value)
     return arrays.tabulate(array.shape, array.at, float)
-
-
-def operations(body: list[Statement]) -> Iterator[Op]:
-    return (step for step in ir.walk(body) if isinstance(step, Op))
 
 
 def written(op: Op) -> list[Buffer]:
@@ -84,7 +81,7 @@ def _reached(start: Any, flows: Iterable[tuple[Any, Any]]) -> set[Any]:
 
 def obstacle(trace: Trace) -> Unsupported | None:
     """Why the function has no exact derivative, if it has none."""
-    active, steps = active_values(trace), list(operations(trace.body))
+    active, steps = active_values(trace), operations(trace.body)
     for i, op in enumerate(steps):
         if op.name == "call" and op in active:
             return _opaque_call(op, steps[:i], steps[i:])
@@ -119,6 +116,4 @@ def shadows_of(active: set[Any], body: list[Statement]) -> dict[Buffer, Buffer]:
 
 def early_sizes() -> dict[Buffer, Any]:
     """Of the buffers that are allocated ahead of everything."""
-    return {
-        op.args[0]: op.args[1] for op in operations(builder().prologue) if op.name == "allocate"
-    }
+    return {op.args[0]: op.args[1] for op in operations(builder().prologue, "allocate")}

@@ -51,8 +51,7 @@ def _jumps_exceed(most: float, evaluate: Evaluator, ends: Points) -> bool:
         if gaps > most or gaps + np.count_nonzero(doubtful) <= most:
             return gaps > most
         for end, moves in ((left, first <= second), (right, first > second)):
-            for column, values in zip(end, middle, strict=True):
-                column[moves] = values[moves]
+            end.put(moves, middle.rows(moves))
         left, right = left.rows(doubtful), right.rows(doubtful)
     # In the neck of a funnel, what is left of a line is steep, but has no jump.
     steepness = np.vecdot(np.abs(left.gradient) + np.abs(right.gradient), np.abs(right.x - left.x))

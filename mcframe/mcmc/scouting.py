@@ -50,8 +50,7 @@ def drawn_in(evaluate: Evaluator, starts: Points) -> Points:
         nearer = evaluate(starts.x[deep] / 2)
         if not (rises := nearer.log_density > starts.log_density[deep]).any():
             break
-        for column, values in zip(starts, nearer, strict=True):
-            column[deep[rises]] = values[rises]
+        starts.put(deep[rises], nearer.rows(rises))
     return starts
 
 

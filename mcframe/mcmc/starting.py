@@ -41,6 +41,10 @@ class Points(NamedTuple):
     def rows(self, chosen: Any) -> Points:
         return Points(*(column[chosen] for column in self))
 
+    def put(self, chosen: Any, others: Points) -> None:
+        for column, values in zip(self, others, strict=True):
+            column[chosen] = values
+
 
 class Evaluator:
     """A target's compiled density, at points that the interpreter chooses."""
@@ -194,8 +198,7 @@ def first_points(
         if not lost.any():
             return found
         if guess is not None:
-            for column, values in zip(found, evaluate(guess[lost]), strict=True):
-                column[lost] = values
+            found.put(lost, evaluate(guess[lost]))
     if not given and not lost.all():  # the support is hard to find, so the chains share
         chosen = np.arange(len(lost))
         chosen[lost] = np.resize(chosen[~lost], lost.sum())
