@@ -74,6 +74,30 @@ def _staged_in_range(values: Any, *index: Any) -> Any:
     return arrays.Array(values.buffer, values.shape[rest], values.strides[rest], offset)
 
 
+def borrowed(state: State) -> State:
+    """A copy that can live in registers, until it is `returned`. It may share large matrices."""
+    return state.copy()
+
+
+@implements(borrowed)
+def _staged_borrowed(state: State) -> State:
+    def is_large(leaf: arrays.Array) -> bool:
+        return leaf.ndim > 1 and isinstance(leaf.size, scalars.Scalar)
+
+    return state.map(lambda leaf: leaf if is_large(leaf) else leaf.copy())
+
+
+def returned(state: State, copy: State) -> None:
+    state[...] = copy
+
+
+@implements(returned)
+def _staged_returned(state: State, copy: State) -> None:
+    for leaf, source in zip(state.leaves(), copy.leaves(), strict=True):
+        if leaf.buffer is not source.buffer:
+            leaf[...] = source
+
+
 def side_by_side(count: int, lanes: int) -> range:
     """`range(count)`, for a loop whose turns may run at once, in the lanes of vectors.
 

@@ -26,6 +26,14 @@ def is_short(length: int) -> bool:
 implements(is_short)(lambda length: scalars.proved(operator.le, length, scalars.UNROLLED))
 
 
+def is_exactly(length: int, value: int) -> bool:
+    """`length == value`. A branch on it is taken before the run."""
+    return length == value
+
+
+implements(is_exactly)(functools.partial(scalars.proved, operator.eq))
+
+
 def fixed_if_short(length: int) -> int:
     """The length. A short one is compiled in, so that loops over it need no tests."""
     return length

@@ -10,8 +10,9 @@ import numpy as np
 
 from mcframe.autodiff import value_and_gradient
 from mcframe.core.compiler import call_user, in_interpreter
-from mcframe.core.staging import is_short
+from mcframe.core.staging import is_exactly
 from mcframe.core.state import State
+from mcframe.targets.hosted import Hosted
 from mcframe.targets.naming import described
 from mcframe.targets.noisy import NoisyTarget
 from mcframe.targets.singular import NanIfSingular
@@ -106,7 +107,7 @@ class Density:
         """The point of the whole target that `x` stands for."""
         if self.block is None:
             return x
-        if is_short(len(x)) and len(x) == 1:
+        if is_exactly(len(x), 1):
             return with_entry(self.block.x, self.block.indices[0], x[0])
         whole = self.block.x.copy()
         whole[self.block.indices] = x
@@ -125,7 +126,7 @@ class Density:
         if not self.gradients:
             log_density, (reference, energy) = self._values(whole)
         else:
-            (log_density, (reference, energy)), gradient = self._values_and_gradient(whole)
+            (log_density, (reference, energy)), gradient = self.values_and_gradient(whole)
             if not math.isfinite(log_density):
                 gradient[:] = 0.0
             elif np.any(np.isnan(gradient)):
@@ -162,7 +163,10 @@ class Density:
             total = one if total == -math.inf else np.logaddexp(total, one)
         return total - math.log(count)
 
-    def _values_and_gradient(self, x: np.ndarray) -> tuple[Values, np.ndarray]:
+    def values_and_gradient(self, x: np.ndarray) -> tuple[Values, np.ndarray]:
+        if isinstance(self.target, Hosted):
+            value, gradient = self.target.value_and_gradient(x)
+            return (value, (math.nan, math.nan)), gradient
         if not self.target.has_own_gradient or (self.beta is not None and self.has_parts):
             return value_and_gradient(self._values, x, has_extra=True)
         values, gradient = self._values(x), np.zeros(len(x))

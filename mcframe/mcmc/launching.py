@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from typing import Any
 
+import attrs
 import numpy as np
 
 from mcframe.core import arguments
@@ -51,6 +52,8 @@ def launch(
     if given is None and density.interpret and not target.has_own_gradient:
         return Run.starting_at(points, density, defaults.WITHOUT_GRADIENT, seed, thin)
     blank, is_unfit, spent = Run.blank(points.x[0], density, kernel, thin), False, {}
+    if is_worth_hosting(kernel, evaluate):
+        blank = attrs.evolve(blank, is_hosted=True)
     if type(kernel) is NUTS and _can_scout(kernel, warmup) and (given is None or init is None):
         if init is None:
             dispersed = starting.guessed_starts(target, None, scouting.headcount(chains), seed)
@@ -70,6 +73,11 @@ def launch(
     elif fault:
         warn(f"{fault} Has the density many small steps? Then a kernel such as Slice() is better.")
     return blank.at(points, seed, **spent)
+
+
+def is_worth_hosting(kernel: Kernel, evaluate: Any) -> bool:
+    """Other kernels compile quickly, or look at the target in other ways than a host offers."""
+    return type(kernel) is NUTS and not evaluate.is_hasty
 
 
 def _warn_of_runaways(model: Model, ends: np.ndarray) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mcframe.core.hints import in_range
+from mcframe.core.hints import borrowed, in_range, returned
 from mcframe.core.state import State
 from mcframe.mcmc.density import Density, Point
 from mcframe.mcmc.kernel import Kernel, step
@@ -27,7 +27,7 @@ def advance(
     """
     warmup, thin, length = schedule.warmup, schedule.thin, schedule.length
     for row in range(start // length, (stop - 1) // length + 1):
-        chain = in_range(chains, row).copy()  # a local copy can live in registers
+        chain = borrowed(in_range(chains, row))
         first = schedule.first_step + max(start - row * length, 0)
         last = schedule.first_step + min(stop - row * length, length)
         if not chain.seeded:
@@ -51,4 +51,4 @@ def advance(
         chain.x, chain.log_density = point.x, point.log_density
         if model.gradients:
             chain.gradient = point.gradient
-        in_range(chains, row)[...] = chain
+        returned(in_range(chains, row), chain)

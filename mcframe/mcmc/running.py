@@ -18,6 +18,7 @@ from mcframe.core.running.chunks import Runner
 from mcframe.core.state import State
 from mcframe.mcmc import loop
 from mcframe.mcmc.density import Density
+from mcframe.mcmc.hosting import hosted
 from mcframe.mcmc.kernel import Kernel
 from mcframe.mcmc.kernels.ensemble import rows
 from mcframe.mcmc.kernels.ensemble.evaluations import Evaluations, are_worth_spreading
@@ -49,6 +50,7 @@ class Run:
     done: int = 0  # steps that each chain has taken, warm-up included
     walkers: int = 1  # in each chain. Each has a row of draws.
     pace: float = math.inf  # the seconds that a step may take, if scouts have found out
+    is_hosted: bool = False  # whether the target is compiled apart from the kernel
 
     @classmethod
     def starting_at(
@@ -78,6 +80,16 @@ class Run:
         fields = {name: np.array(column, order="C") for name, column in points._asdict().items()}
         fields |= self.states.repeat(len(points.x)).as_dict()
         return attrs.evolve(self, states=State.wrapping(fields, free_axes=1), seed=seed, **changes)
+
+    def program(self, states: State, out: State, schedule: State) -> Program:
+        """The sampling loop, for some of the chains."""
+        advance: Any = loop.advance
+        if self.walkers > 1:
+            advance, out = rows.advance, rows.grouped(out, self.walkers)
+        parts = states, out, schedule, stream_key(self.seed), self.kernel
+        if self.is_hosted:
+            return hosted(advance, *parts, density=self.density, x=states.x[0], counters=3)
+        return Program(advance, *parts, self.density, counters=3)
 
     def sample(
         self,
@@ -161,12 +173,8 @@ class _Machine:
             first_chain=chains.start,
             first_draw=work.kept_by(steps.start),
         )
-        advance: Any = loop.advance
         out = run.draw.on(self.tables, new_axes=2)
-        if run.walkers > 1:
-            advance, out = rows.advance, rows.grouped(out, run.walkers)
-        parts = self.states, out, self.schedule, stream_key(run.seed), run.kernel, run.density
-        self.program = Program(advance, *parts, counters=3)
+        self.program = run.program(self.states, out, self.schedule)
         self.runner = Runner(self.program, threads, pace=run.pace)
 
     def load(self, carry: Arrays) -> None:

@@ -12,11 +12,8 @@ from typing import NamedTuple, cast
 import attrs
 import numpy as np
 
-from mcframe.core.compiler import Program
-from mcframe.core.random import stream_key
 from mcframe.core.running.chunks import Runner
 from mcframe.core.state import State
-from mcframe.mcmc import loop
 from mcframe.mcmc.kernels.nuts import NUTS
 from mcframe.mcmc.running import Run
 from mcframe.mcmc.starting import Evaluator, Points
@@ -106,15 +103,15 @@ def _outing(
     blank: Run, starts: Points, warmup: int, seed: int, threads: int | None
 ) -> tuple[_Reports, int]:
     """What each scout found, and the gradients that all spent. The seed is not the chains'."""
-    run, kernel = blank.at(starts, seed), cast(NUTS, blank.kernel)
+    kernel = cast(NUTS, blank.kernel)
     scout = attrs.evolve(kernel, max_depth=min(kernel.max_depth, DEPTH))
+    run = blank.at(starts, seed, kernel=scout)
     # Straight to the loop: what lets a run be stopped and saved would cost as much as the scouts.
     states, out, length = run.states, run.draw.empty_batch(len(starts.x), DRAWS), warmup + DRAWS
     schedule = State(
         warmup=warmup, thin=1, length=length, first_step=0, first_chain=0, first_draw=0
     )
-    parts = states, out, schedule, stream_key(seed), scout, run.density
-    runner = Runner(Program(loop.advance, *parts, counters=3), threads, pace=run.pace)
+    runner = Runner(run.program(states, out, schedule), threads, pace=run.pace)
     runner.run(range(len(starts.x)), length)
     ends, stats = Points(states.x, states.log_density, states.gradient), out.stats
     heights, scales = stats.lp.sum(axis=1) / DRAWS, states.kernel.metric.scales

@@ -14,16 +14,16 @@ import numpy as np
 
 from mcframe.core.arguments import finite_array
 from mcframe.core.compiler import Program, call_user
-from mcframe.core.components import fields_of
 from mcframe.core.state import State
 from mcframe.mcmc.density import Density
+from mcframe.mcmc.hosting import hosted
 from mcframe.targets import data
 from mcframe.targets.model import Model
 from mcframe.targets.naming import described
 from mcframe.targets.target import Target
 
 BATCH = 64
-FEW_DATA = 2000  # numbers
+WORTH_OPTIMISING = 50_000  # operations in an evaluation, of which a start takes a hundred
 TRIES_AT_INIT, TRIES_AT_GUESS = 1000, 20  # for a noisy estimate that isn't zero
 # Boxes to draw from until the density is positive: about 0, then positive, then of other sizes.
 _BOXES = [(-2.0, 2.0)] * 5 + [(0.0, 2.0), (0.0, 1.0), (-1.0, 0.0)] * 5
@@ -49,16 +49,22 @@ class Points(NamedTuple):
 class Evaluator:
     """A target's compiled density, at points that the interpreter chooses."""
 
-    def __init__(self, density: Density, x: np.ndarray, hasty: bool = False) -> None:
+    def __init__(self, density: Density, x: np.ndarray, hasty_below: float = 0) -> None:
         self.density, self.pace = density, math.inf  # the seconds that a point last took
         self._rows = State(x=x, log_density=0.0, gradient=np.zeros(len(x))).repeat(BATCH)
-        self._program = Program(
-            _evaluate, self._rows, density.log, density, counters=1, hasty=hasty
-        )
+        parts = _evaluate, self._rows, density.log
+        if density.gradients:
+            self._program = hosted(*parts, density=density, x=x, counters=1)
+        else:
+            self._program = Program(*parts, density, counters=1, hasty_below=hasty_below)
 
     @property
     def is_interpreted(self) -> bool:
         return self._program.is_interpreted
+
+    @property
+    def is_hasty(self) -> bool:
+        return self._program.is_hasty
 
     def __call__(self, points: np.ndarray) -> Points:
         if (count := len(points)) > BATCH:
@@ -106,10 +112,7 @@ def checked_start(
     if density.noisy:
         estimate = Estimator(density, seed, TRIES_AT_INIT if given else TRIES_AT_GUESS)
         return estimate, first_points(estimate, guesses, given)
-    # Optimising for a hundred evaluations takes longer than it saves, unless there are many data.
-    sizes = (getattr(field, "size", 0) for field in (x, *fields_of(density.target).values()))
-    hasty = sum(size for size in sizes if isinstance(size, int)) < FEW_DATA
-    evaluate = Evaluator(density, x, hasty)
+    evaluate = Evaluator(density, x, WORTH_OPTIMISING)
     try:
         points = first_points(evaluate, guesses, given)
     except (ValueError, IndexError) as error:
@@ -120,7 +123,7 @@ def checked_start(
         data.check_shapes_and_masks(density.target, points.x[0])
     checked = verified(density, points.x[0], points.log_density[0])
     if checked is not density:
-        evaluate = Evaluator(checked, x, hasty)
+        evaluate = Evaluator(checked, x, WORTH_OPTIMISING)
         points = evaluate(points.x)
     return evaluate, points
 

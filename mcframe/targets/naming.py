@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
+from mcframe.targets.hosted import Hosted
 from mcframe.targets.model import Model
 from mcframe.targets.target import Target
 
 
 def shown(target: Target, x: np.ndarray) -> np.ndarray:
     """The row of `Trace.draws` for a point. It can be compiled."""
+    if isinstance(target, Hosted):
+        return target.row(x)
     return target.parameter_layout.row(x) if isinstance(target, Model) else x
 
 
@@ -20,6 +23,7 @@ def blank_row(target: Target, x: np.ndarray) -> np.ndarray:
 
 def described(target: Target, x: np.ndarray) -> str:
     """A point, for a message."""
+    target = target.original if isinstance(target, Hosted) else target
     if not isinstance(target, Model):
         return f"x = {x}"
     with np.errstate(all="ignore"):

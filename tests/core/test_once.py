@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from compiled import assert_same
 
-from mcframe.core.compiler import ir, program
+from mcframe.core.compiler import ir, optimising
 from mcframe.core.compiler.optimising import optimised
 
 RNG = np.random.default_rng(0)
@@ -114,6 +114,6 @@ def test_costly_work_leaves_the_steps(function, saved, monkeypatch):
         after.update(_in_every_step(result))
         return result
 
-    monkeypatch.setattr(program, "optimised", watched)
+    monkeypatch.setattr(optimising, "optimised", watched)
     assert_same(function, Y, A)
     assert saved <= before - after

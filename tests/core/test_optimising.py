@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mcframe import autodiff
-from mcframe.core.compiler import Program, ir, program
+from mcframe.core.compiler import Program, ir, optimising, program
 from mcframe.core.compiler.optimising.identities import HIGHEST, LOWEST
 from mcframe.core.state import State
 
@@ -127,14 +127,14 @@ def in_every_step(body):
 
 def steps_of(function, monkeypatch):
     """What is left in each step. The results are checked too."""
-    steps, optimised = [], program.optimised
+    steps, optimised = [], optimising.optimised
 
     def watched(body):
         body = optimised(body)
         steps.extend(in_every_step(body[-1].body))
         return body
 
-    monkeypatch.setattr(program, "optimised", watched)
+    monkeypatch.setattr(optimising, "optimised", watched)
     assert_same_at_each(function, [X, X[::-1], 2 * X], T)
     return steps
 
@@ -220,8 +220,8 @@ def test_an_index_far_outside_the_data_is_an_error_and_not_a_crash(entry):
 
 
 def test_a_chain_of_functions_is_cut_at_each_link(monkeypatch):
-    bodies, finished = [], program.finished
-    monkeypatch.setattr(program, "finished", lambda b: bodies.append(finished(b)) or bodies[-1])
+    bodies, whole = [], program.whole_program
+    monkeypatch.setattr(program, "whole_program", lambda b: bodies.append(whole(b)) or bodies[-1])
     assert_same_at_each(orbit, [X, X[::-1]], T)
     loops = [step for step in in_every_step(bodies[0][-1].body) if isinstance(step, ir.Loop)]
     costly = [{op.name for op in loop.body} & {"fmod", "sin", "cos", "exp"} for loop in loops]

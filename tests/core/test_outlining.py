@@ -23,13 +23,13 @@ def _steps(state, x):
     state.copy_of_wave = state.wave
 
 
-@pytest.mark.parametrize("hasty", [True, False])
-def test_shared_loops_and_hasty_code_give_what_python_gives(hasty):
+@pytest.mark.parametrize("hasty_below", [np.inf, 0])
+def test_shared_loops_and_hasty_code_give_what_python_gives(hasty_below):
     x, waves = np.linspace(-1, 4, 11), {"wave": np.zeros(11), "copy_of_wave": np.zeros(11)}
     expected = State(total=0.0, scale=1.0, short=[1e-3, -2e-3], **waves)
     found = expected.copy()
     _steps(expected, x)
-    Program(_steps, found, x, hasty=hasty)()
+    Program(_steps, found, x, hasty_below=hasty_below)()
     for ours, theirs in zip(found.leaves(), expected.leaves(), strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=1e-12)
 

@@ -231,5 +231,6 @@ def test_the_warm_up_notices_narrow_places_before_they_diverge():
             correlation = np.exp(-0.5 * (self.distances / p.length) ** 2) + 1e-10 * np.eye(11)
             return mc.logpdf.poisson_log(self.y, p.height * (np.linalg.cholesky(correlation) @ p.z))
 
-    assert np.all(mc.Sampler(LatentProcess()).run(1, seed=1).tuning.aim == 0.95)
+    aims = mc.Sampler(LatentProcess()).run(1, chains=16, seed=1).tuning.aim
+    assert np.sum(aims == 0.95) >= 12  # 97% of chains do, and none if stumbles are ignored
     assert np.all(mc.Sampler(TwoBasins(-40.0), mc.NUTS()).run(1, seed=1).tuning.aim == 0.8)

@@ -2,10 +2,10 @@
 
 import json
 from pathlib import Path
+from unittest import SkipTest
 
 import attrs
 import numpy as np
-import pytest
 
 import mcframe as mc
 from mcframe import logpdf
@@ -188,7 +188,7 @@ MODELS = {
 def load(name):
     """The model, and summaries of the reference draws under names such as "beta[1]"."""
     if not FOLDER.is_dir():
-        pytest.skip("the posteriordb files are not beside the checkout")
+        raise SkipTest("the posteriordb files are not beside the checkout")
     contents, cls = json.loads((FOLDER / f"{name}.json").read_text()), MODELS[name]
     data = {k: v for k, v in contents["data"].items() if k in attrs.fields_dict(cls)}
     fields = {k: np.array(v, float) if isinstance(v, list) else v for k, v in data.items()}

@@ -48,7 +48,7 @@ def test_laws_of_one_number(laws, methods, x):
     expected, found = (State(value=np.zeros((len(laws) * len(methods), len(x)))) for _ in range(2))
     with np.errstate(all="ignore"):
         every(expected, laws, methods, x)
-    Program(every, found, laws, methods, x, hasty=True)()
+    Program(every, found, laws, methods, x, hasty_below=np.inf)()
     np.testing.assert_allclose(found.value, expected.value, 1e-11, 1e-14)
 
 

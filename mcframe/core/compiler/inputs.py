@@ -68,7 +68,9 @@ class _Noted:
 class Inputs:
     """Reads the caller's objects during staging, and writes the recipe as it goes."""
 
-    def __init__(self, args: tuple[Any, ...]) -> None:
+    def __init__(self, args: tuple[Any, ...], is_general: bool = False) -> None:
+        """A general program knows of lengths only which are 0, 1, or equal within an argument."""
+        self._is_general = is_general
         self.recipe = Recipe()
         self.values: list[Any] = [args]
         self.sources: dict[int, Read] = {}  # by slot
@@ -83,7 +85,11 @@ class Inputs:
         # States come first, since they decide which lengths are fixed.
         args = self.values[0]
         order = sorted(range(len(args)), key=lambda i: not isinstance(args[i], State))
-        lifted = {i: self.item(0, i) for i in order}
+        lifted = {}
+        for i in order:
+            lifted[i] = self.item(0, i)
+            if self._is_general:
+                self._lengths.clear()
         return [lifted[i] for i in range(len(args))]
 
     def read(self, parent: int, key: Any, getter: Callable[[Any], Any], fixed: bool = False) -> Any:
@@ -170,7 +176,8 @@ class Inputs:
         return self._lengths[number][1]
 
     def _integer(self, getter: Getter) -> Scalar:
-        return self.word(getter, Scalar(int, True, lambda values: (getter(values),) * 2))
+        span = None if self._is_general else lambda values: (getter(values),) * 2
+        return self.word(getter, Scalar(int, True, span))
 
     def item(self, parent: int, key: Any) -> Any:
         return self.read(parent, ("item", key), operator.itemgetter(key))
@@ -235,7 +242,7 @@ class Inputs:
             if isinstance(state, FixedState):
                 return self.observe(getter)
             # A loop over the few columns of a user's table would stop its rows vectorising.
-            fixes = writable or (array.ndim > 1 and builder().handler)
+            fixes = not self._is_general and (writable or (array.ndim > 1 and builder().handler))
             most = scalars.COMPILED_IN if writable else scalars.UNROLLED
             if fixes and array.shape[axis] <= most:
                 self._fixed_lengths.add(array.shape[axis])

@@ -132,6 +132,7 @@ class Builder:
     failures: list[Failure] = attrs.Factory(list)
     handler: Label | None = None  # where a failed guard goes
     callbacks: list[Callable[..., None]] = attrs.Factory(list)
+    first_callback: Any = 0  # the number that it has in the program that calls this one
     interpreted: dict[str, Unsupported] = attrs.Factory(dict)
     shortfalls: dict[str, Unsupported] = attrs.Factory(dict)  # other things to warn of, with why
     location: Location | None = None  # the innermost line of the user's code

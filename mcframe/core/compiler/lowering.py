@@ -14,18 +14,19 @@ from mcframe.core.compiler.heap import CACHE_LINE, Heap
 from mcframe.core.compiler.ir import Branch, Buffer, Label, Loop, Op, Statement
 from mcframe.core.compiler.primitives import BYTE, POINTER, TYPES, WORD
 from mcframe.core.compiler.scalars import COMPILED_IN, UNROLLED, Scalar, dtype_of
-from mcframe.core.compiler.statements import listing, running_sum, sources_in, uses_in
+from mcframe.core.compiler.statements import listing, operations, running_sum, sources_in, uses_in
 
 COUNTERS = 3  # integers that change from call to call
-OUT_OF_MEMORY = -1
+OUT_OF_MEMORY, ABORTED = -1, -2
 INTERLEAVED = 4  # vectors at a time
 DATA_OFFSET = object.__basicsize__  # in NumPy's C interface, an array's first field is its data
 
 
 def lower(body: list[Statement], name: str, writer: type[Lowering]) -> llvm.Module:
-    """`name(words, callback, *counters)` returns 0, or the number of the guard that failed."""
+    """`name(words, callback, *arguments)` returns 0, or the number of a guard that failed."""
     module = llvm.Module(name)
-    signature = llvm.FunctionType(WORD, [POINTER] + [WORD] * (1 + COUNTERS))
+    count = max((1 + op.args[0] for op in operations(body, "argument")), default=0)
+    signature = llvm.FunctionType(WORD, [POINTER] + [WORD] * count)
     writer(llvm.Function(module, signature, name), body).finish()
     return module
 
@@ -33,20 +34,23 @@ def lower(body: list[Statement], name: str, writer: type[Lowering]) -> llvm.Modu
 class Lowering:
     def __init__(self, function: llvm.Function, body: list[Statement], given: Any = ()) -> None:
         """For a loop that is a function of its own, `given` is what the parameters stand for."""
-        self.function, self.module = function, function.module
-        self.entry = llvm.IRBuilder(function.append_basic_block())
-        self.start, self.exit = function.append_basic_block(), function.append_basic_block()
-        self.code = llvm.IRBuilder(self.start)
+        self.module, self.arguments = function.module, function.args[1:]
+        self.begin(function)
         self.status = self.variable(WORD(0))
         self.values: dict[Any, Any] = dict(zip(given, function.args, strict=False))
         self.idle = set() if given else outlining.idle_loops(body)
-        self.blocks: dict[Label | None, llvm.Block] = {None: self.exit}
         self.heap = Heap(self.entry, [] if given else body, self.tagged)
         self.tags: dict[Any, Any] = {}
         self.sources, self.uses = sources_in(body), uses_in(body)
         loops = [step for step in ir.walk(body) if isinstance(step, Loop)]
         self.sums = {term for loop in loops for term in self.running_sums(loop)}
         self.statements(body)
+
+    def begin(self, function: llvm.Function) -> None:
+        self.function, self.entry = function, llvm.IRBuilder(function.append_basic_block())
+        self.start, self.exit = function.append_basic_block(), function.append_basic_block()
+        self.code = llvm.IRBuilder(self.start)
+        self.blocks: dict[Label | None, llvm.Block] = {None: self.exit}
 
     def finish(self) -> None:
         self.entry.branch(self.start)
@@ -224,7 +228,8 @@ class Lowering:
         return self.code.load(field, typ=POINTER)
 
     def op_argument(self, op: Op, position: int) -> Any:
-        return self.function.args[1 + position]
+        word = self.arguments[position]
+        return self.code.inttoptr(word, POINTER) if isinstance(op.result, Buffer) else word
 
     # Control
 
@@ -236,6 +241,9 @@ class Lowering:
         self.leave_for(self.block(label))
 
     def op_abort(self, op: Op) -> None:
+        status = self.code.load(self.status, typ=WORD)
+        is_set = self.code.icmp_signed("!=", status, WORD(0))
+        self.code.store(self.code.select(is_set, status, WORD(ABORTED)), self.status)
         self.leave_for(self.exit)
 
     def op_guard(self, op: Op, condition: Any, failure: int, handler: Label | None) -> None:
@@ -246,12 +254,8 @@ class Lowering:
             self.code.store(WORD(status), self.status)
             self.code.branch(self.block(handler))
 
-    def op_call(self, op: Op, address: Any, *args: Any) -> Any:
-        values = [self.value(arg) for arg in args]
-        signature = llvm.FunctionType(WORD, [value.type for value in values])
-        return self.code.call(
-            self.code.inttoptr(self.value(address), signature.as_pointer()), values
-        )
+    def op_call(self, op: Op, *args: Any) -> Any:
+        return primitives.call_address(self.code, *map(self.value, args))
 
 
 def _waits_on_a_function(loop: Loop) -> bool:

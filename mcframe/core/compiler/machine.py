@@ -12,7 +12,7 @@ from mcframe.core.compiler.cache import cache_directory, read_checked, source_di
 from mcframe.core.compiler.ir import Statement
 from mcframe.core.compiler.statements import listing
 
-_ENTRY = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p, *[ctypes.c_int64] * 4)
+ENTRY = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p, *[ctypes.c_int64] * 6)
 _loaded: dict[str, Any] = {}
 
 
@@ -30,7 +30,7 @@ def machine_code(body: list[Statement], hasty: bool = False) -> Any:
             path = cache_directory() / name
             if (code := read_checked(path)) is None:
                 write_checked(path, code := _object_code(body, name, hasty))
-            _loaded[name] = _ENTRY(_address(name, code))
+            _loaded[name] = ENTRY(_address(name, code))
     return _loaded[name]
 
 
@@ -55,10 +55,10 @@ def _object_code(body: list[Statement], name: str, hasty: bool) -> bytes:
     """With numba's passes and processor, but without its rounds for reference counts."""
     from llvmlite import binding
 
-    from mcframe.core.compiler.lockstep.lowering import LockstepLowering
+    from mcframe.core.compiler.hosting.lowering import HostLowering
     from mcframe.core.compiler.lowering import lower
 
-    codegen, source = _codegen(), lower(body, name, LockstepLowering)
+    codegen, source = _codegen(), lower(body, name, HostLowering)
     source.triple, source.data_layout = binding.get_process_triple(), codegen._data_layout
     module = binding.parse_assembly(str(source))
     module.verify()

@@ -128,10 +128,11 @@ def call_interpreter(function: Any, args: tuple[Any, ...], like: Any) -> Any:
                 reply[position : position + flat.size] = words
                 position += flat.size
 
+    number = program.first_callback + len(program.callbacks)
     program.callbacks.append(answer)
     length = sum(math.prod(arrays.shape_of(part)) for part in parts)
     message = arrays.empty((HEADER + length,))
-    message.put((0,), float(len(program.callbacks) - 1))
+    message.put((0,), scalars.cast(number, float))
     message.put((1,), scalars.cast(length, float))
     for part, view in zip(parts, _views(message, parts), strict=True):
         for index in arrays.indices(view.shape):

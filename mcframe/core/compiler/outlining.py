@@ -16,7 +16,7 @@ from mcframe.core.compiler.statements import Footprint, operations, uses_in
 BUSY_DEPTH = 2  # a program's outer loop is over chains or paths, and the next is over steps
 CROWDED = 300_000  # busy loops times statements, to which LLVM's time is then proportional
 KNOWN_LENGTH = 2 / 3  # what such a loop counts for, since it needs no second one for a remainder
-_TIED = (EFFECTS - {"store"}) | {"argument"}  # to the function that they are in
+_TIED = (EFFECTS - {"store"}) | {"argument", "asked"}  # to the function that they are in
 
 
 class SeldomBegins(Label):
@@ -33,6 +33,7 @@ def idle_loops(program: list[Statement]) -> set[Loop]:
     In a crowded program, all others that seldom run; and if that is not enough, all that can be.
     """
     lanes = {op.result for op in operations(program, "side_by_side")}
+    questions = {op.result for op in operations(program, "guest")}  # they come in every step
     steps = walk(program)
     seldom = set(_seldom_loops(steps))
 
@@ -43,7 +44,7 @@ def idle_loops(program: list[Statement]) -> set[Loop]:
             elif isinstance(step, Op) or step.count in lanes:
                 continue
             elif not all(map(_is_plain, step.body)):
-                yield from found_in(step.body, depth + 1)
+                yield from found_in(step.body, BUSY_DEPTH if step.count in questions else depth + 1)
             elif isinstance(step.count, Scalar) and (step in seldom or depth < BUSY_DEPTH):
                 yield step
 

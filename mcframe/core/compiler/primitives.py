@@ -36,6 +36,11 @@ def call(code: llvm.IRBuilder, name: str, result: Any, *args: Any, **options: An
     return code.call(function, args, **options)
 
 
+def call_address(code: llvm.IRBuilder, address: Any, *args: Any) -> Any:
+    signature = llvm.FunctionType(WORD, [arg.type for arg in args])
+    return code.call(code.inttoptr(address, signature.as_pointer()), args)
+
+
 def _width(value: Any) -> int:
     """Operations take numbers, or vectors of one width."""
     return getattr(value.type, "count", 1)

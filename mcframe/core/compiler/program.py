@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import gc
 import linecache
 import threading
@@ -16,12 +17,13 @@ from mcframe.core.compiler import calls, ir
 from mcframe.core.compiler.callback import Callback
 from mcframe.core.compiler.inputs import Inputs
 from mcframe.core.compiler.ir import Failure, Location, Unsupported
-from mcframe.core.compiler.machine import machine_code
-from mcframe.core.compiler.optimising import finished, optimised, without_dead_code
+from mcframe.core.compiler.machine import ENTRY, machine_code
+from mcframe.core.compiler.optimising import whole_program
 from mcframe.core.compiler.recipe import Recipe
 from mcframe.core.compiler.scalars import Scalar
 from mcframe.core.compiler.statements import operations
 from mcframe.core.compiler.values import Restage, gives_up_rows
+from mcframe.core.compiler.workload import workload
 from mcframe.core.errors import CompileError, InterpreterWarning, warn
 
 REMEMBERED_PLANS = 64  # for each function
@@ -35,7 +37,19 @@ class Plan:
     failures: list[Failure]
     callbacks: list[Callable[..., None]]
     is_interpreted: bool
+    is_hasty: bool
     warning: str
+
+
+class _Visit(ctypes.Structure):
+    """The call that a host makes of its guest."""
+
+    _fields_ = (
+        ("entry", ENTRY),
+        ("words", ctypes.c_char_p),
+        ("callback_and_counters", ctypes.c_int64 * 4),
+        ("status", ctypes.c_int64),
+    )
 
 
 _plans: dict[Any, list[Plan]] = defaultdict(list)
@@ -49,17 +63,27 @@ class Program:
     """
 
     def __init__(
-        self, function: Callable[..., Any], *args: Any, counters: int = 0, hasty: bool = False
+        self,
+        function: Callable[..., Any],
+        *args: Any,
+        counters: int = 0,
+        hasty_below: float = 0,
+        host: Program | None = None,
     ) -> None:
-        """A `hasty` program compiles much sooner and runs much slower: for a few evaluations."""
+        """A hasty program compiles much sooner and runs much slower: for a few evaluations.
+
+        It is hasty if a turn of its outermost loop has fewer operations than `hasty_below`.
+        A program with a `host` may `ask` it questions, and suits States of all lengths.
+        """
+        options = counters, hasty_below, host is not None
         with STAGING:
-            plans = _plans[function, len(args), counters, hasty]
+            plans = _plans[function, len(args), options]
             for plan in plans:
                 if bound := plan.recipe.follow(args):
                     plans.remove(plan)
                     break
             else:
-                plan = _planned(function, args, counters, hasty)
+                plan = _planned(function, args, *options)
                 bound = plan.recipe.follow(args)
             plans[:] = [plan, *plans[: REMEMBERED_PLANS - 1]]
         if bound is None:
@@ -69,17 +93,22 @@ class Program:
             )
         self._plan, (values, self._words) = plan, bound
         self._values = values  # keeps the arrays alive
+        self._host = host
         self._callbacks: dict[int, Callback] = {}  # by thread
-        self._stops: list[BaseException] = []
+        self._stops: list[BaseException] = host._stops if host else []
 
     @property
     def is_interpreted(self) -> bool:
         """Whether any of the user's methods runs in the interpreter."""
-        return self._plan.is_interpreted
+        return (self._host or self)._plan.is_interpreted
+
+    @property
+    def is_hasty(self) -> bool:
+        return (self._host or self)._plan.is_hasty
 
     def warn_if_interpreted(self) -> None:
-        if self._plan.warning:
-            warn(self._plan.warning, InterpreterWarning)
+        if warning := (self._host or self)._plan.warning:
+            warn(warning, InterpreterWarning)
 
     def cancel(self, reason: BaseException) -> None:
         """Make all calls raise this, at their end or their next visit to the interpreter."""
@@ -89,7 +118,8 @@ class Program:
         if (callback := self._callbacks.get(thread := threading.get_ident())) is None:
             callback = Callback(self._plan.callbacks, self._values, self._stops)
             self._callbacks[thread] = callback
-        status = self._plan.entry(self._words, callback.address, first, second, third)
+        call = self._words, callback.address, first, second, third
+        status = self._hosted(self._host, *call) if self._host else self._plan.entry(*call, 0, 0)
         if callback.raised or self._stops:
             raise callback.raised.pop() if callback.raised else self._stops[0]
         if status < 0:
@@ -97,6 +127,11 @@ class Program:
         if status:
             failure = self._plan.failures[status - 1]
             raise failure.error(f"In compiled code, {failure.message}.{quoted(failure.location)}")
+
+    def _hosted(self, host: Program, *call: Any) -> int:
+        visit = _Visit(self._plan.entry, call[0], call[1:])
+        host(ctypes.addressof(visit))
+        return visit.status
 
 
 def quoted(location: Location | None) -> str:
@@ -122,10 +157,14 @@ def _without_collection() -> Iterator[None]:
 
 @_without_collection()
 def _planned(
-    function: Callable[..., Any], args: tuple[Any, ...], counters: int, hasty: bool
+    function: Callable[..., Any],
+    args: tuple[Any, ...],
+    counters: int,
+    hasty_below: float,
+    is_guest: bool,
 ) -> Plan:
     try:
-        staged = stage(function, args, counters)
+        staged = stage(function, args, counters, is_guest)
     except Unsupported as problem:
         message = f"This must compile, and can't: {problem}.{quoted(problem.location)}"
         raise CompileError(message) from problem.__cause__
@@ -135,13 +174,13 @@ def _planned(
             "algorithm doesn't allow for. Draw them from the `rng` argument, in a method that "
             f"has one.{quoted(problem.location)}"
         ) from None
-    with ir.building(staged):
-        body = finished(optimised(staged.body))
-    body = without_dead_code(staged.prologue + body)
+    body = whole_program(staged)
     staged.inputs.recipe.keep_words({op.args[0] for op in operations(body, "input")})
-    entry = machine_code(body, hasty)
+    work = workload(body)
+    is_hasty = hasty_below > 0 and staged.inputs.observe(lambda at: work.total(at) < hasty_below)
+    entry = machine_code(body, is_hasty)
     parts = staged.inputs.recipe, entry, staged.failures, staged.callbacks
-    return Plan(*parts, bool(staged.interpreted), _warning(staged))
+    return Plan(*parts, bool(staged.interpreted), is_hasty, _warning(staged))
 
 
 def _warning(staged: ir.Builder) -> str:
@@ -155,10 +194,12 @@ def _warning(staged: ir.Builder) -> str:
     return f"{'. '.join(facts)}: {causes[0]}.{quoted(causes[0].location)}"
 
 
-def stage(function: Callable[..., Any], args: tuple[Any, ...], counters: int) -> ir.Builder:
+def stage(
+    function: Callable[..., Any], args: tuple[Any, ...], counters: int, is_guest: bool = False
+) -> ir.Builder:
     growable: dict[Any, type] = {}
     while True:
-        with ir.building(ir.Builder(Inputs(args), growable=growable)) as staged:
+        with ir.building(ir.Builder(Inputs(args, is_guest), growable=growable)) as staged:
             try:
                 numbers = [ir.emit("argument", 1 + i, result=Scalar(int)) for i in range(counters)]
                 callee = staged.inputs.read(0, "function", lambda _: function)

@@ -21,6 +21,7 @@ from mcframe.mcmc.storage.stored import (
     StoredRun,
     kernel_facts,
     log_densities,
+    repeatable_evaluator,
     target_facts,
 )
 from mcframe.mcmc.trace import Trace
@@ -82,4 +83,5 @@ def _revived(stored: StoredRun, density: Density, kernel: Kernel) -> Run:
     points = Points(states.x, states.log_density, states.gradient)
     run = Run.starting_at(points, density, kernel, counts["seed"], counts["thin"], stored.walkers)
     run.states.restore(states.named_leaves())
-    return attrs.evolve(run, **counts)
+    is_hosted = launching.is_worth_hosting(kernel, repeatable_evaluator(density, states.x[0]))
+    return attrs.evolve(run, is_hosted=is_hosted, **counts)

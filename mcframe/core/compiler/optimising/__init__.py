@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mcframe.core.compiler.ir import Statement
+from mcframe.core.compiler.ir import Builder, Statement, building
 from mcframe.core.compiler.optimising.chains import with_short_chains
 from mcframe.core.compiler.optimising.choices import with_shared_choices
 from mcframe.core.compiler.optimising.dead_code import without_dead_code
@@ -14,7 +14,7 @@ from mcframe.core.compiler.optimising.identities import with_identities
 from mcframe.core.compiler.optimising.once import without_repeats
 from mcframe.core.compiler.optimising.tables import with_tables
 
-__all__ = ["finished", "optimised", "without_dead_code"]
+__all__ = ["optimised", "whole_program", "without_dead_code"]
 
 
 def optimised(body: list[Statement], repeated: bool = False) -> list[Statement]:
@@ -25,6 +25,8 @@ def optimised(body: list[Statement], repeated: bool = False) -> list[Statement]:
     return without_dead_code(with_bare_recurrences(body))
 
 
-def finished(body: list[Statement]) -> list[Statement]:
-    """An optimised body, with the rewrites that suit only code that won't be differentiated."""
-    return with_short_chains(with_shared_choices(body))
+def whole_program(staged: Builder) -> list[Statement]:
+    """Optimised, and with the rewrites that suit only code that won't be differentiated."""
+    with building(staged):
+        body = with_short_chains(with_shared_choices(optimised(staged.body)))
+    return without_dead_code(staged.prologue + body)

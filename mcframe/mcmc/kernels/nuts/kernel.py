@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 
 from mcframe.core import arguments
+from mcframe.core.compiler import apart
 from mcframe.core.hints import rolled, seldom
 from mcframe.core.state import State
 from mcframe.mcmc.density import Density, Point
@@ -114,7 +115,7 @@ class NUTS(Kernel):
             state.searches = int(state.averaging.averaged < step_size.FEWEST_AVERAGED)
         while True:  # a trial step is a short trajectory, so that the target is compiled in once
             if learns and state.window.is_closed:
-                seldom(windows.update, state.window, state.metric, state.warp, self.diagonal)
+                apart(windows.update, state.window, state.metric, state.warp, self.diagonal)
                 state.averaging.averaged = 0
             depth = 1 if state.searches else self._depth(state, target.progress)
             new, state.accuracy = trajectory.sample(target, point, depth, state, rng)

@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mcframe.core.hints import in_range, rolled
-from mcframe.core.staging import is_short
+from mcframe.core.hints import in_range
+from mcframe.core.staging import is_exactly
 from mcframe.core.state import State
 
 BEND = 0.7
@@ -53,8 +53,7 @@ def no_warp(dim: int, learns: bool) -> State:
 
 
 def _is_empty(warp: State) -> bool:
-    """Known before the run, since a short length is compiled in."""
-    return is_short(len(warp.rate)) and len(warp.rate) == 0
+    return is_exactly(len(warp.rate), 0)
 
 
 def from_target(warp: State, x: np.ndarray) -> np.ndarray:
@@ -95,7 +94,7 @@ def fit(warp: State, x: np.ndarray, gradient: np.ndarray) -> None:
     warp.is_on = False
     if _is_empty(warp) or len(x) < FEWEST_DRAWS:
         return
-    for j in range(rolled(x).shape[1]):
+    for j in range(x.shape[1]):
         curve = _straightened(x[:, j], gradient[:, j])
         for field, value in zip((warp.centre, warp.rate, warp.reach), curve, strict=True):
             in_range(field, j)[...] = value

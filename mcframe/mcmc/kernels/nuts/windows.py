@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mcframe.core.hints import in_range, rolled
+from mcframe.core.hints import in_range
 from mcframe.core.staging import from_interpreter
 from mcframe.core.state import State
 from mcframe.mcmc.density import Point
@@ -89,7 +89,7 @@ def update(window: State, metric: State, warp: State, diagonal: bool) -> None:
     scales = np.sqrt(np.sqrt(xx) / np.sqrt(gg))  # Fisher's: σ⁴ = Var x / Var g
     # In an exponential tail the gradient is all but constant, which would pass for a vast scale.
     is_curved = xg > (LEAST_MISFIT - 1) * np.sqrt(xx) * np.sqrt(gg)
-    most = np.maximum(rolled(metric.scales), MOST_SPREADS * np.sqrt(xx / count))
+    most = np.maximum(metric.scales, MOST_SPREADS * np.sqrt(xx / count))
     is_limited = is_curved & (window.draws > BOLD_DRAWS)
     rescale(metric, np.where(is_limited, np.minimum(scales, most), scales))
     if diagonal:
@@ -111,7 +111,6 @@ def update(window: State, metric: State, warp: State, diagonal: bool) -> None:
 
 def _centred(rows: np.ndarray, count: int) -> np.ndarray:
     """Take their mean from the first `count` rows, in place."""
-    rows = rolled(rows)
     first, total = in_range(rows, 0).copy(), np.zeros(rows.shape[1])
     for i in range(count):  # from the first row, so that a large mean costs no digits
         total += in_range(rows, i) - first
