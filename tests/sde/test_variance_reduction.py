@@ -179,14 +179,15 @@ def test_a_learned_control_serves_a_climb_at_any_time_of_a_long_run(event, error
     assert_agrees(found, np.interp(-1, x, exact), error)
 
 
-@pytest.mark.filterwarnings("ignore::mcframe.ReliabilityWarning")
-def test_waiting_feedback_is_not_tried_where_paths_return_from_a_well_beyond(monkeypatch):
+def test_paths_that_return_from_a_well_beyond_get_a_warning_and_no_waiting_feedback(monkeypatch):
     def tried(*_):
         pytest.fail("It would lose those paths, behind a narrow error bar.")
 
     monkeypatch.setattr(cross_entropy._Learner, "parts_to_wait", tried)
     simulator = mc.Simulator(DoubleWell(26, tilt=0.1), dt=0.05)
-    simulator.estimate(Between(0.0, 0.2), -1, 30, control="auto", paths=2000, seed=1)
+    for seed in (1, 2, 3):
+        with pytest.warns(mc.ReliabilityWarning, match="heavy-tailed"):
+            simulator.estimate(Between(0.0, 0.2), -1, 30, control="auto", paths=10_000, seed=seed)
 
 
 def test_a_control_that_has_lost_the_event_is_not_used():

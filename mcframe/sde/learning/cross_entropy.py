@@ -42,6 +42,7 @@ class _Fit(NamedTuple):
     routes: list[Route]
     pilot: Pilot  # the last one, which followed them
     quality: float  # its effective count
+    is_partial: bool = False  # whether some ways to the event are known to have no route
 
 
 @attrs.frozen
@@ -105,7 +106,7 @@ class _Learner:
 
 def learned_control(run: Run) -> Routes | None:
     """None if the event wasn't found, or if no sound control beats plain sampling."""
-    routes, pilot, quality = _best_fit(run)
+    routes, pilot, quality, is_partial = _best_fit(run)
     if quality < FEWEST_PATHS or len(pilot.size) < FEWEST_PATHS:
         if routes:  # such a control has usually lost most of the event, which no error bar shows
             warn(
@@ -118,7 +119,9 @@ def learned_control(run: Run) -> Routes | None:
     plain = (pilot.size / pilot.size.max(initial=0)) ** 2 * pilot.ratio
     if np.sum(plain * pilot.ratio) >= np.sum(plain):
         return None
-    return Routes.of(pilot.knots, routes, run.x, run.job.sde.noise_shape(run.x), pilot.is_long)
+    control = Routes.of(pilot.knots, routes, run.x, run.job.sde.noise_shape(run.x), pilot.is_long)
+    # The heaviest paths are then those that are hardly ever drawn, so any tail gives them away.
+    return attrs.evolve(control, heaviest_tail=0.0) if is_partial else control
 
 
 def _best_fit(run: Run) -> _Fit:
@@ -131,13 +134,14 @@ def _best_fit(run: Run) -> _Fit:
         return learner.cooled(heat, hits, learner.parts_to_wait(heat, most))
     timed = learner.cooled(heat, hits, 1)
     may_wait &= not run.job.follows_path
-    if may_wait and _keeps_no_time(timed) and not learner.recurs(timed.pilot):
-        # Hot paths may seem not to forget, because they hop between wells and stay there.
-        parts = max(learner.parts_to_wait(heat, most), min(SOME_PARTS, most))
-        waiting = learner.cooled(heat, hits, parts)
-        if waiting.quality > max(timed.quality / FLATTERY, ENOUGH_HITS):
-            return waiting
-    return timed
+    if not (may_wait and _keeps_no_time(timed)):
+        return timed
+    if learner.recurs(timed.pilot):
+        return timed._replace(is_partial=True)
+    # Hot paths may seem not to forget, because they hop between wells and stay there.
+    parts = max(learner.parts_to_wait(heat, most), min(SOME_PARTS, most))
+    waiting = learner.cooled(heat, hits, parts)
+    return waiting if waiting.quality > max(timed.quality / FLATTERY, ENOUGH_HITS) else timed
 
 
 def _keeps_no_time(fit: _Fit) -> bool:
