@@ -10,6 +10,7 @@ import numpy as np
 from mcframe.core.compiler import Program, as_numbers, call_user, name_of, program
 from mcframe.core.compiler.calls import ForeignRandomness
 from mcframe.core.compiler.ir import Unsupported
+from mcframe.core.compiler.planning import stage
 from mcframe.core.compiler.recipe import Recipe
 from mcframe.core.state import State
 
@@ -65,7 +66,7 @@ def is_differentiable(function: Function, x: Any) -> bool:
             if recipe.follow(args):
                 return verdict
         try:
-            staged = program.stage(_probe, args, counters=0)
+            staged = stage(_probe, args, counters=0)
         except (Unsupported, ForeignRandomness):
             return False
         exact = not staged.interpreted and not staged.shortfalls

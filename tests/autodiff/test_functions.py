@@ -217,7 +217,7 @@ def test_compiled_code_may_differentiate_what_only_the_interpreter_runs():
 
 
 def test_is_differentiable_compiles_nothing_and_notices_changes(monkeypatch):
-    monkeypatch.setattr("mcframe.core.compiler.program.machine_code", None)
+    monkeypatch.setattr("mcframe.core.compiler.planning.machine_code", None)
     part = regression
 
     def f(x):
@@ -227,7 +227,7 @@ def test_is_differentiable_compiles_nothing_and_notices_changes(monkeypatch):
     part = spectrum
     assert not is_differentiable(f, POINT)
     part = regression
-    monkeypatch.setattr(autodiff.functions.program, "stage", None)
+    monkeypatch.setattr(autodiff.functions, "stage", None)
     assert is_differentiable(f, POINT)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from compiled import assert_same
 
-from mcframe.core.compiler import ir, program
+from mcframe.core.compiler import ir, planning
 
 X, T = np.random.default_rng(0).normal(size=(2, 40))
 
@@ -50,13 +50,13 @@ def on_one_side(x, t):
     ],
 )
 def test_only_exponentials_that_are_never_both_needed_are_shared(function, count, monkeypatch):
-    steps, machine_code = [], program.machine_code
+    steps, machine_code = [], planning.machine_code
 
     def watched(body, hasty):
         steps.extend(ir.walk(body))
         return machine_code(body, hasty)
 
-    monkeypatch.setattr(program, "machine_code", watched)
+    monkeypatch.setattr(planning, "machine_code", watched)
     assert_same(function, X, T)
     assert sum(getattr(step, "name", "") == "exp" for step in steps) == count
 

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mcframe import autodiff
-from mcframe.core.compiler import Program, ir, optimising, program
+from mcframe.core.compiler import Program, ir, optimising, planning
 from mcframe.core.compiler.optimising.identities import HIGHEST, LOWEST
 from mcframe.core.state import State
 
@@ -220,8 +220,8 @@ def test_an_index_far_outside_the_data_is_an_error_and_not_a_crash(entry):
 
 
 def test_a_chain_of_functions_is_cut_at_each_link(monkeypatch):
-    bodies, whole = [], program.whole_program
-    monkeypatch.setattr(program, "whole_program", lambda b: bodies.append(whole(b)) or bodies[-1])
+    bodies, whole = [], planning.whole_program
+    monkeypatch.setattr(planning, "whole_program", lambda b: bodies.append(whole(b)) or bodies[-1])
     assert_same_at_each(orbit, [X, X[::-1]], T)
     loops = [step for step in in_every_step(bodies[0][-1].body) if isinstance(step, ir.Loop)]
     costly = [{op.name for op in loop.body} & {"fmod", "sin", "cos", "exp"} for loop in loops]

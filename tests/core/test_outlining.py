@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from mcframe.core.compiler import Program, outlining
+from mcframe.core.compiler import Program, ir, outlining, planning
 from mcframe.core.hints import rolled, seldom
 from mcframe.core.state import State
 
@@ -50,3 +50,21 @@ def test_a_crowded_program_shares_even_its_busy_loops(monkeypatch):
     Program(_products, found, a)()
     for ours, theirs in zip(found.leaves(), expected.leaves(), strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=1e-10)
+
+
+def _sometimes(state, a):
+    for _ in range(len(a)):
+        for _ in range(len(a)):
+            state.x = a @ state.x
+            seldom(_products, state, a)
+
+
+def test_a_crowded_program_shares_its_seldom_loops_before_its_busy_ones(monkeypatch):
+    staged = planning.stage(_sometimes, (State(x=np.ones(20), total=0.0), np.eye(20)), 0)
+    body = planning.whole_program(staged)
+    loops = [step for step in ir.walk(body) if isinstance(step, ir.Loop)]
+    left = []
+    for crowded in (np.inf, 10 * len(ir.walk(body)), 0):
+        monkeypatch.setattr(outlining, "CROWDED", crowded)
+        left.append(set(loops).difference(ir.walk(list(outlining.idle_loops(body)))))
+    assert left[0] > left[1] > left[2]

@@ -109,7 +109,7 @@ class Bounded(mc.Model):
 def test_the_layout_follows_the_fields_and_a_new_size_compiles_nothing(monkeypatch):
     model = Bounded(2.0, 20)
     compiled(model.log_density, np.ones(21))
-    monkeypatch.setattr(program, "_planned", None)
+    monkeypatch.setattr(program, "planned", None)
     model.high, model.n = 4.0, 30
     assert compiled(model.log_density, np.zeros(31)) == pytest.approx(-2.0 * 30)
 

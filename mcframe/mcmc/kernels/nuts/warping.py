@@ -95,14 +95,21 @@ def fit(warp: State, x: np.ndarray, gradient: np.ndarray) -> None:
     if _is_empty(warp) or len(x) < FEWEST_DRAWS:
         return
     for j in range(x.shape[1]):
-        curve = _straightened(x[:, j], gradient[:, j])
+        curve = _best_curve(x[:, j], gradient[:, j])
         for field, value in zip((warp.centre, warp.rate, warp.reach), curve, strict=True):
             in_range(field, j)[...] = value
-        warp.is_on |= curve.rate != 0
+        if curve.rate != 0:
+            x[:, j], gradient[:, j] = _straightened(curve, x[:, j], gradient[:, j])
+            warp.is_on = True
 
 
-def _straightened(x: np.ndarray, g: np.ndarray) -> Hyperbola:
-    """The curve for one coordinate's draws and gradients, which it overwrites with z's."""
+def _straightened(curve: Hyperbola, x: np.ndarray, g: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    z = _inverse(curve, x)
+    return z, _image(curve, z).pulled_back(g)
+
+
+def _best_curve(x: np.ndarray, g: np.ndarray) -> Hyperbola:
+    """For one coordinate's draws and gradients."""
     mean, mean_g = np.mean(x), np.mean(g)
     dx, dg = x - mean, g - mean_g
     xx, gg, xg = np.sum(dx * dx), np.sum(dg * dg), np.sum(dx * dg)
@@ -114,10 +121,7 @@ def _straightened(x: np.ndarray, g: np.ndarray) -> Hyperbola:
         return _STRAIGHT
     rate = skew / (3 * BEND * sd)
     curve = Hyperbola(mean - skew * sd / 6, rate, BEND / rate)
-    z = _inverse(curve, x)
-    force = _image(curve, z).pulled_back(g)
+    z, force = _straightened(curve, x, g)
     misfit = math.sqrt(np.var(z) * np.var(force))  # Fisher's: 1 for a normal, and else more
-    if LEAST_GAIN * misfit * len(x) < math.sqrt(xx * gg) and abs(skew) * misfit < MOST_BOWING:
-        x[:], g[:] = z, force
-        return curve
-    return _STRAIGHT
+    gains = LEAST_GAIN * misfit * len(x) < math.sqrt(xx * gg)
+    return curve if gains and abs(skew) * misfit < MOST_BOWING else _STRAIGHT
