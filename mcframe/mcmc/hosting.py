@@ -17,7 +17,7 @@ from mcframe.mcmc.density import Density
 from mcframe.targets.hosted import Hosted
 from mcframe.targets.naming import blank_row, shown
 
-LIGHT = 1500  # operations in a gradient, below which being apart would cost a fifth of the speed
+LIGHT = 5000  # operations in a gradient; with fewer, being apart costs up to a fifth of the speed
 
 
 def hosted(
@@ -25,7 +25,8 @@ def hosted(
 ) -> Program:
     """`Program(function, *args, density)`, for points like x and their gradients.
 
-    It is hasty if the target is so light that it ought to be compiled in.
+    A light target is worth compiling into NUTS instead. Its host is only for a few checks, so that
+    program is hasty.
     """
     light = LIGHT if len(x) <= COMPILED_IN else 0
     host = Program(_answer, State(x=x), density, counters=1, hasty_below=light)

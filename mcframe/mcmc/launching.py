@@ -75,9 +75,9 @@ def launch(
     return blank.at(points, seed, **spent)
 
 
-def is_worth_hosting(kernel: Kernel, evaluate: Any) -> bool:
+def is_worth_hosting(kernel: Kernel, evaluate: starting.Evaluator | starting.Estimator) -> bool:
     """Other kernels compile quickly, or look at the target in other ways than a host offers."""
-    return type(kernel) is NUTS and not evaluate.is_hasty
+    return type(kernel) is NUTS and evaluate.has_fast_host
 
 
 def _warn_of_runaways(model: Model, ends: np.ndarray) -> None:

@@ -49,22 +49,22 @@ class Points(NamedTuple):
 class Evaluator:
     """A target's compiled density, at points that the interpreter chooses."""
 
+    has_fast_host = False  # which NUTS can then share
+
     def __init__(self, density: Density, x: np.ndarray, hasty_below: float = 0) -> None:
+        """`hasty_below` is as for a Program. A host, which gives the gradients, has its own."""
         self.density, self.pace = density, math.inf  # the seconds that a point last took
         self._rows = State(x=x, log_density=0.0, gradient=np.zeros(len(x))).repeat(BATCH)
         parts = _evaluate, self._rows, density.log
-        if density.gradients:
+        if density.gradients and not density.discrete:
             self._program = hosted(*parts, density=density, x=x, counters=1)
+            self.has_fast_host = not self._program.is_hasty
         else:
             self._program = Program(*parts, density, counters=1, hasty_below=hasty_below)
 
     @property
     def is_interpreted(self) -> bool:
         return self._program.is_interpreted
-
-    @property
-    def is_hasty(self) -> bool:
-        return self._program.is_hasty
 
     def __call__(self, points: np.ndarray) -> Points:
         if (count := len(points)) > BATCH:
@@ -90,6 +90,8 @@ def _evaluate(rows: State, log: State, model: Density, count: int) -> None:
 
 class Estimator:
     """A noisy target's estimates, in the interpreter. One of zero is tried again."""
+
+    has_fast_host = False
 
     def __init__(self, density: Density, seed: int, tries: int) -> None:
         self.density, self._seed, self._tries = density, seed, tries

@@ -82,3 +82,25 @@ def test_errors_in_the_middle_of_a_run_are_the_ordinary_ones():
         mc.Sampler(Trap(np.array([np.inf]))).run(**options)
     with pytest.raises(IndexError, match="out of bounds for axis 0"):
         mc.Sampler(Trap(np.zeros(0))).run(**options)
+
+
+def test_a_discrete_target_with_a_gradient_starts_from_its_own_density():
+    class Integers(mc.Target):
+        dim, discrete = 1, True
+
+        def log_density(self, x):
+            return -(x[0] ** 2) / 8
+
+        def gradient(self, x):
+            return -x / 4
+
+    class Stay(mc.Kernel):
+        uses_gradient = True
+
+        def transition(self, target, point, state, rng):
+            return point
+
+    trace = mc.Sampler(Integers(), Stay()).run(1, warmup=0, init=[20])
+    assert np.all(trace.stats["lp"] == -50)
+    with pytest.raises(TypeError, match="can't sample a discrete target"):
+        mc.Sampler(Integers(), mc.NUTS()).run(init=[20])

@@ -42,7 +42,10 @@ def _staged_apart(function: Any, *args: Any) -> None:
     entry = caller.inputs.word(lambda _: address, Scalar(int, True))
     callback = ir.emit("argument", 0, result=Scalar(int))
     status = ir.emit("call", entry, 0, callback, *given.values, result=Scalar(int))
-    ir.guard(scalars.equal(status, 0), RuntimeError, "a function that is compiled apart failed")
+    ir.guard(scalars.less_equal(0, status), MemoryError, "an array doesn't fit in memory")
+    for number, failure in enumerate(callee.failures, 1):
+        with ir.setting(location=failure.location):
+            ir.guard(scalars.not_equal(status, number), failure.error, failure.message)
     for variable, copy in given.variables:
         variable.put((), scalars.load(copy))
 

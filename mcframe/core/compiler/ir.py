@@ -17,6 +17,10 @@ if TYPE_CHECKING:
     from mcframe.core.compiler.inputs import Inputs
 
 FOREVER = 2**63 - 1
+# A program takes its words, and then these arguments: its callback, its counters, and for a guest,
+# the function that answers it and that function's surroundings.
+COUNTERS = 3  # integers that change from call to call
+ANSWERER, SURROUNDINGS = 1 + COUNTERS, 2 + COUNTERS
 PLAIN_NAMES = {
     **dict.fromkeys(("Scalar", "int", "float", "bool"), "number"),
     **dict.fromkeys(("Partial", "Closure"), "function"),
@@ -84,7 +88,8 @@ class Op:
 # store(buffer, offset, value)      allocate(buffer, size), which keeps the contents
 # label(label)   jump(label)        guard(condition, failure, label or None)   abort()
 # call(address, *arguments)
-# These have no effect: input(position) and argument(position), for what the caller passed.
+# These have no effect: input(position) and argument(position), for what the caller passed;
+# and in a host, guest(call), which counts the questions, and asked(turn, part), which gives one.
 EFFECTS = {"store", "allocate", "label", "jump", "guard", "abort", "call"}
 
 

@@ -16,7 +16,6 @@ from mcframe.core.compiler.primitives import BYTE, POINTER, TYPES, WORD
 from mcframe.core.compiler.scalars import COMPILED_IN, UNROLLED, Scalar, dtype_of
 from mcframe.core.compiler.statements import listing, operations, running_sum, sources_in, uses_in
 
-COUNTERS = 3  # integers that change from call to call
 OUT_OF_MEMORY, ABORTED = -1, -2
 INTERLEAVED = 4  # vectors at a time
 DATA_OFFSET = object.__basicsize__  # in NumPy's C interface, an array's first field is its data

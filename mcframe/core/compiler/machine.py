@@ -9,10 +9,10 @@ import sys
 from typing import Any
 
 from mcframe.core.compiler.cache import cache_directory, read_checked, source_digest, write_checked
-from mcframe.core.compiler.ir import Statement
+from mcframe.core.compiler.ir import SURROUNDINGS, Statement
 from mcframe.core.compiler.statements import listing
 
-ENTRY = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p, *[ctypes.c_int64] * 6)
+ENTRY = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p, *[ctypes.c_int64] * (1 + SURROUNDINGS))
 _loaded: dict[str, Any] = {}
 
 

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from mcframe.core.compiler.callback import Callback
+from mcframe.core.compiler.ir import COUNTERS
 from mcframe.core.compiler.machine import ENTRY
 from mcframe.core.compiler.planning import Plan, planned, quoted
 from mcframe.core.errors import CompileError, InterpreterWarning, warn
@@ -23,7 +24,7 @@ class _Visit(ctypes.Structure):
     _fields_ = (
         ("entry", ENTRY),
         ("words", ctypes.c_char_p),
-        ("callback_and_counters", ctypes.c_int64 * 4),
+        ("callback_and_counters", ctypes.c_int64 * (1 + COUNTERS)),
         ("status", ctypes.c_int64),
     )
 

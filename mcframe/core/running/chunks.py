@@ -122,7 +122,7 @@ class Runner:
         call(worker, start, start + steps)
         seconds = time.perf_counter() - began + 1e-9
         with self._lock:
-            # A call copies its state in and out, which for a large one outlasts many steps.
+            # A call sets up its state and its tables, which if large outlasts many steps.
             self._quickest = min(self._quickest, seconds)
             wanted = min(max(CHUNK_SECONDS, 10 * self._quickest), LONGEST_CHUNK)
             fitting = int(steps * wanted / seconds)

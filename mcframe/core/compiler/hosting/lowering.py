@@ -7,10 +7,9 @@ from typing import Any
 from llvmlite import ir as llvm
 
 from mcframe.core.compiler import primitives
-from mcframe.core.compiler.ir import Buffer, Loop, Op
+from mcframe.core.compiler.ir import COUNTERS, Buffer, Loop, Op
 from mcframe.core.compiler.lockstep.lowering import LockstepLowering
 from mcframe.core.compiler.lockstep.packing import packed
-from mcframe.core.compiler.lowering import COUNTERS
 from mcframe.core.compiler.primitives import POINTER, WORD
 from mcframe.core.compiler.statements import uses_in
 

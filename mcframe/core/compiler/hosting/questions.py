@@ -6,11 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 from mcframe.core.compiler import arrays, calls, ir, scalars
-from mcframe.core.compiler.ir import Buffer
+from mcframe.core.compiler.ir import ANSWERER, SURROUNDINGS, Buffer
 from mcframe.core.compiler.scalars import Scalar
 from mcframe.core.compiler.table import direct
-
-ANSWERER, SURROUNDINGS = 4, 5  # among a guest's arguments, after its callback and counters
 
 
 @direct
@@ -39,6 +37,8 @@ def serve(guest: int, length: int, *answers: Callable[[Any], tuple[float, Any]])
 @direct
 def ask(question: int, x: Any, length: int) -> tuple[Any, Any]:
     """In a guest, what the host's answer of that number gives for x. Its vector has this length."""
+    if x.dtype is not float:
+        raise ir.Unsupported("a host answers questions about floats only")
     given = x if (x.offset, x.strides) == (0, (1,)) else x.copy()
     number, vector = arrays.empty(()), arrays.empty((length,))
     callee = (ir.emit("argument", i, result=Scalar(int)) for i in (ANSWERER, SURROUNDINGS))
