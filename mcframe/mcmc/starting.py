@@ -198,12 +198,12 @@ def first_points(
 ) -> Points:
     """For each chain, the first guess at which the density is positive."""
     found = evaluate(next(guesses))
-    for guess in itertools.chain(guesses, [None]):
-        lost = found.log_density == -math.inf
-        if not lost.any():
-            return found
-        if guess is not None:
-            found.put(lost, evaluate(guess[lost]))
+    while (lost := found.log_density == -math.inf).any():
+        if (guess := next(guesses, None)) is None:
+            break
+        found.put(lost, evaluate(guess[lost]))
+    else:
+        return found
     if not given and not lost.all():  # the support is hard to find, so the chains share
         chosen = np.arange(len(lost))
         chosen[lost] = np.resize(chosen[~lost], lost.sum())
