@@ -1,7 +1,7 @@
 """Compiles a target apart from the code that uses it, which is then the same for all targets.
 
 NUTS takes several times as long to compile as most models do. As a guest it is compiled once, and
-a gradient costs some tens of nanoseconds more.
+a run takes up to a fifth longer.
 """
 
 from __future__ import annotations
