@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mcframe.core.special import log_beta, log_gamma, log_normal_cdf
-from mcframe.core.staging import fixed_if_short, is_short, refuse, stands_for_scipys
+from mcframe.core.staging import is_exactly, refuse, stands_for_scipys
 from mcframe.targets import logpdf
 
 Formula = Callable[[Any], Any]
@@ -249,7 +249,7 @@ def betabinom(n: Any, a: Any, b: Any, loc: Any = 0) -> Law:
 @stands_for_scipys
 def multivariate_normal(mean: Any = None, cov: Any = 1) -> Law:
     size = len(cov) if np.ndim(cov) else 1 if mean is None else np.size(mean)
-    if is_short(size) and fixed_if_short(size) == 1:  # SciPy then takes a vector for many points
+    if is_exactly(size, 1):  # SciPy then takes a vector for many points
         refuse("multivariate_normal compiles for two dimensions or more")
     matrix = cov if np.ndim(cov) == 2 else np.eye(size) * cov
     return Law(lambda x: logpdf.multivariate_normal(x, 0.0 if mean is None else mean, matrix))

@@ -76,8 +76,10 @@ def planned(
         ) from None
     body = whole_program(staged)
     staged.inputs.recipe.keep_words({op.args[0] for op in operations(body, "input")})
-    work = workload(body)
-    is_hasty = hasty_below > 0 and staged.inputs.observe(lambda at: work.total(at) < hasty_below)
+    is_hasty = False
+    if hasty_below:
+        work = workload(body)
+        is_hasty = staged.inputs.observe(lambda values: work.total(values) < hasty_below)
     entry = machine_code(body, is_hasty)
     parts = staged.inputs.recipe, entry, staged.failures, staged.callbacks
     return Plan(*parts, bool(staged.interpreted), is_hasty, _warning(staged))
